@@ -1,0 +1,8 @@
+"""Limit cycles of combustors with neural, measured and ensemble flame models.
+
+The public names are listed in `__init__.pyi`, and imported when first used.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

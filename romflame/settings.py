@@ -1,0 +1,179 @@
+"""Settings: frozen, validated tables of keys, from a TOML file or from Python."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+)
+
+from romflame.errors import InputError, choices
+
+T = TypeVar("T")
+
+Overrides = Mapping[str, Any]
+"""New values by dotted key, such as {"elements.plenum.length": 0.3}."""
+
+STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Settings(BaseModel):
+    """A table of keys. Unknown keys are errors, and nothing changes once it is built."""
+
+    model_config = STRICT
+
+
+class _Overridden(str):
+    """Text that came from an override, so that a path in it starts at the working directory."""
+
+
+def _resolve_path(value: object, info: ValidationInfo) -> object:
+    if not isinstance(value, str | Path):
+        return value
+    folder = None if isinstance(value, _Overridden) else (info.context or {}).get("folder")
+    path = Path(folder or "", Path(value).expanduser()).resolve()
+    if not path.exists():
+        raise ValueError(f"expected a file, but {path} does not exist")
+    return path
+
+
+InputPath = Annotated[Path, BeforeValidator(_resolve_path)]
+"""A path that exists. In a file it is relative to that file."""
+
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: expected TOML in UTF-8: {error}") from None
+
+
+def parse_value(text: str) -> Any:
+    """A value typed on the command line: TOML, or else a bare string."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def overridden(table: Mapping[str, Any], overrides: Overrides | None) -> dict[str, Any]:
+    """A copy of `table` with new values. Items of a list go by their `name` or position."""
+    result = dict(table)
+    for key, value in (overrides or {}).items():
+        result = _with_value(result, key.split("."), _marked(value), key)
+    return result
+
+
+def _marked(value: Any) -> Any:
+    if isinstance(value, str | Path):
+        return _Overridden(value)
+    if isinstance(value, list):
+        return [_marked(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _marked(item) for key, item in value.items()}
+    return value
+
+
+def _with_value(node: Any, steps: list[str], value: Any, key: str) -> Any:
+    if not steps:
+        return value
+    step, rest = steps[0], steps[1:]
+    if isinstance(node, BaseModel):
+        node = given_keys(node)
+    if isinstance(node, list | tuple):
+        names = [_name_of(item, position) for position, item in enumerate(node)]
+        if step in names:
+            position = names.index(step)
+        elif step.isdecimal() and int(step) < len(node):
+            position = int(step)
+        else:
+            raise InputError(f"{key}: nothing is named {step!r}; {choices(step, names)}")
+        changed = _with_value(node[position], rest, value, key)
+        return [*node[:position], changed, *node[position + 1 :]]
+    if node is None or isinstance(node, Mapping):
+        table = dict(node or {})
+        return table | {step: _with_value(table.get(step), rest, value, key)}
+    raise InputError(f"{key}: expected a table to hold {step!r}, found the value {node!r}")
+
+
+def given_keys(settings: BaseModel) -> dict[str, Any]:
+    """The table that would build these settings again, one level deep."""
+    keys = settings.model_fields_set | ({"type"} & type(settings).model_fields.keys())
+    return {key: value for key, value in settings if key in keys}
+
+
+def _name_of(item: Any, position: int) -> str:
+    name = item.get("name") if isinstance(item, Mapping) else getattr(item, "name", None)
+    return name if isinstance(name, str) and name else str(position)
+
+
+def validated(kind: type[T], table: Any, folder: Path | None = None, key: str = "") -> T:
+    """Build `kind` from a table that stands under `key` in a file in `folder`."""
+    try:
+        return TypeAdapter(kind).validate_python(table, context={"folder": folder})
+    except ValidationError as error:
+        raise InputError("; ".join(_problems(error, table, key))) from None
+
+
+def _problems(error: ValidationError, table: Any, prefix: str) -> Iterator[str]:
+    """One sentence per key. The alternatives that a union tried are joined into one."""
+    found: dict[str, list[Any]] = {}
+    for problem in error.errors():
+        found.setdefault(_dotted_key(problem, table, prefix), []).append(problem)
+    missing = [key for key, problems in found.items() if problems[0]["type"] == "missing"]
+    for key, problems in found.items():
+        first = problems[0]
+        if key and any(other.startswith(f"{key}.") for other in found) and len(problems) > 1:
+            continue  # a table, which one alternative took and has more to say about
+        if first["type"] == "missing":
+            text = "this key is required, and was not found"
+        elif first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+            meant = get_close_matches(key, missing, n=1, cutoff=0.85)
+            text = f"unknown key, with the value {first['input']!r}"
+            text += f"; did you mean {meant[0].rpartition('.')[2]!r}?" if meant else ""
+        else:
+            text = " or ".join(dict.fromkeys(_expectation(problem) for problem in problems))
+            if not isinstance(first["input"], Mapping | BaseModel):
+                text += f", found {first['input']!r:.200}"
+        yield f"{key}: {text}" if key else text
+
+
+def _expectation(problem: Any) -> str:
+    if problem["type"] == "union_tag_invalid":
+        context = problem["ctx"]
+        return f"found type {context['tag']!r}, expected one of {context['expected_tags']}"
+    if problem["type"] == "union_tag_not_found":
+        return "the key 'type' is required, and was not found"
+    if problem["type"] in ("model_type", "model_attributes_type", "dict_type", "dataclass_type"):
+        return "expected a table"
+    message = str(problem["msg"]).removeprefix("Value error, ")
+    return message.replace("Input should be", "expected")
+
+
+def _dotted_key(problem: Any, table: Any, prefix: str) -> str:
+    """Follow pydantic's location through the user's table, dropping the names of alternatives."""
+    steps, node = [prefix] if prefix else [], table
+    for position, step in enumerate(problem["loc"], start=1):
+        if isinstance(node, list | tuple) and isinstance(step, int) and step < len(node):
+            node = node[step]
+            steps.append(_name_of(node, step))
+        elif isinstance(node, Mapping) and step in node:
+            node = node[step]
+            steps.append(str(step))
+        elif problem["type"] == "missing" and position == len(problem["loc"]):
+            steps.append(str(step))
+    return ".".join(steps)
