@@ -1,0 +1,5 @@
+"""Files: one reader for everything that users bring, and the formats that romflame writes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,16 @@
+from .channel import Channel as Channel
+from .channel import Signal as Signal
+from .channel import read_signal as read_signal
+from .channel import read_signals as read_signals
+from .dataset import Dataset as Dataset
+from .folder import write_files as write_files
+from .model_file import ModelInfo as ModelInfo
+from .model_file import model_bytes as model_bytes
+from .model_file import read_model_info as read_model_info
+from .reading import Reader as Reader
+from .reading import read_dataset as read_dataset
+from .source import DataFile as DataFile
+from .stamps import checked_step as checked_step
+from .store import Variable as Variable
+from .units import split_unit as split_unit
+from .writing import csv_text as csv_text

@@ -1,0 +1,103 @@
+"""HDF5 files, netCDF-4 among them. An array is read only when it is asked for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from romflame.errors import InputError
+from romflame.io.dataset import Dataset
+from romflame.io.entries import Entry, Selection, as_text
+from romflame.io.names import joined
+from romflame.io.source import DataFile
+
+_COMPLEX_FIELDS = (("real", "imag"), ("re", "im"), ("r", "i"))
+_UNIT_ATTRIBUTES = ("units", "unit", "Units", "Unit")
+
+
+@dataclass(frozen=True)
+class StoredArray(Entry):
+    path: Path
+    name: str
+    stored_shape: tuple[int, ...]
+    field: str | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.stored_shape
+
+    def read(self, selection: Selection = ()) -> NDArray[Any]:
+        try:
+            with h5py.File(self.path, "r") as file:
+                stored = file[self.name]
+                values = np.asarray(
+                    (stored.fields(self.field) if self.field else stored)[selection]
+                )
+                return _unpacked(values, stored.attrs)
+        except (OSError, KeyError) as error:
+            raise InputError(f"cannot be read: {error}") from None
+
+
+def _unpacked(values: NDArray[Any], attributes: Any) -> NDArray[Any]:
+    """Complex numbers from their two fields, and netCDF's packed numbers in their own units."""
+    if values.dtype.names is not None and values.dtype.names in _COMPLEX_FIELDS:
+        real, imaginary = values.dtype.names
+        return np.asarray(values[real] + 1j * values[imaginary])
+    if values.dtype.kind not in "iuf":
+        return values
+    fill, scale, offset = (
+        _plain(attributes.get(key)) for key in ("_FillValue", "scale_factor", "add_offset")
+    )
+    if isinstance(fill, int | float) and not np.isnan(fill):
+        values = np.where(values == fill, np.nan, values)
+    if isinstance(scale, int | float):
+        values = values.astype(float) * scale
+    if isinstance(offset, int | float):
+        values = values.astype(float) + offset
+    return np.asarray(values)
+
+
+def read_hdf5(source: DataFile) -> Dataset:
+    arrays: dict[str, Entry] = {}
+    attributes, units, skipped = {}, {}, {}
+
+    def note(name: str, node: Any) -> None:
+        found = _attributes(node)
+        attributes.update({joined(name, key): value for key, value in found.items()})
+        if not isinstance(node, h5py.Dataset) or node.shape is None:
+            return
+        if node.is_virtual or node.external:
+            # HDF5 fills in zeros, without a word, for any of those files that is missing.
+            skipped[name] = "keeps its values in other files; name one of those"
+        elif node.dtype.names and node.dtype.names not in _COMPLEX_FIELDS:
+            for field in node.dtype.names:
+                shape = node.shape + node.dtype[field].shape
+                arrays[joined(name, field)] = StoredArray(source.path, name, shape, field)
+        else:
+            arrays[name] = StoredArray(source.path, name, node.shape)
+            if unit := next((found[key] for key in _UNIT_ATTRIBUTES if key in found), None):
+                units[name] = as_text(unit)
+
+    with h5py.File(source.path, "r") as file:
+        note("", file)
+        file.visititems(note)
+    return Dataset(source.path, arrays, attributes, units, nested=True, skipped=skipped)
+
+
+def _attributes(node: Any) -> dict[str, Any]:
+    values = {key: _plain(node.attrs[key]) for key in node.attrs if not key.endswith("_LIST")}
+    return {
+        key: value
+        for key, value in values.items()
+        if key not in _UNIT_ATTRIBUTES or not isinstance(value, np.ndarray)
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        # The shortest digits of a single-precision step are what was meant: 1e-05.
+        value = float(str(value.flat[0])) if value.dtype == np.float32 else value.item()
+    return as_text(value) if isinstance(value, bytes) else value

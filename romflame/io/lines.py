@@ -1,0 +1,145 @@
+"""The lines of a text table: which are comments, and what separates their cells."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from romflame.errors import InputError
+from romflame.io.cells import is_number
+from romflame.io.units import is_unit
+
+BLANKS = " "
+"""As a delimiter: any run of spaces and tabs."""
+
+# A spreadsheet's #N/A is a value, and must not hide its row.
+COMMENT = re.compile(r"\s*(?:#(?!N/A|NV\b|[A-Z/0]+[!?])[#\s]*|%[%\s]*|//\s*)")
+_RULE = re.compile(r"[\s|:+]*[-=_]{4}[-=_\s|:+]*|\s*```\w*\s*|\s*\)\s*")
+_WORD = re.compile(r'"([^"]*)"|([^ \t\n]+)')
+_COMMA_NUMBER = re.compile(r"[-+]?\d+(?:,\d+(?:[eE][-+]?\d+)?)?")
+_LONGEST_RECORD = 20
+
+
+def open_text(path: Path) -> TextIO:
+    # Bytes that are not UTF-8 stay visible as escapes: no number or known unit contains one.
+    return path.open(encoding="utf-8-sig", errors="backslashreplace")
+
+
+def is_remark(line: str) -> bool:
+    """A comment, or a line drawn across the table."""
+    return bool(COMMENT.match(line) or _RULE.fullmatch(line))
+
+
+def records(lines: Sequence[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row, with the number of its line. Remarks and blank rows are left out."""
+    kept = [
+        (number, line)
+        for number, line in enumerate(lines, first)
+        if line[:1].isdecimal() or not is_remark(line)
+    ]
+    if delimiter == BLANKS:
+        yield from ((number, cells) for number, line in kept if (cells := _words(line)))
+        return
+    reader = csv.reader(
+        (f"{line}\n" for _, line in kept), delimiter=delimiter, skipinitialspace=True
+    )
+    start = 0
+    try:
+        for cells in reader:
+            if reader.line_num > start + 1 or (cells and cells[-1].endswith("\n")):
+                _check_quotes([line for _, line in kept[start : reader.line_num]])
+            if "".join(cells).strip():
+                yield kept[start][0], cells
+            start = reader.line_num
+    except csv.Error as error:
+        raise InputError(f"row {kept[start][0]}: {error}") from None
+
+
+def _check_quotes(lines: Sequence[str]) -> None:
+    """A cell may hold a line break, but a stray quotation mark must not swallow rows."""
+    if len(lines) > _LONGEST_RECORD or "".join(lines).count('"') % 2:
+        raise csv.Error("found a quotation mark that is not closed")
+
+
+def _words(line: str) -> list[str]:
+    if line.isascii() and '"' not in line:
+        return line.split()
+    line = line.strip()
+    if line.startswith('("') and line.endswith('")'):  # the names in a Fluent report
+        line = line[1:-1]
+    return [quoted or bare for quoted, bare in _WORD.findall(line)]
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    if delimiter == BLANKS:
+        return _words(line)
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def header_splits(line: str) -> Iterator[list[str]]:
+    """Other ways to part a line of names, which may hold blanks or use their own delimiter."""
+    line = line.strip()
+    for delimiter in "\t;,":
+        if delimiter in line:
+            yield [cell for cell in split_line(line, delimiter) if cell]
+    yield re.split(r"\s{2,}|\t", line)
+    yield _words(line)
+    for joins_units in (False, True):
+        names: list[str] = []
+        for word in re.findall(r"\[[^\]]*\]|\([^)]*\)|\S+", line):
+            is_suffix = word[0] in "[(" or (joins_units and (word == "/" or is_unit(word)))
+            names += [f"{names.pop()} {word}" if names and is_suffix else word]
+        yield names
+    yield re.split(r"(?<=[\])])\s+(?![\s\[(])", line)
+    yield [line]
+
+
+def find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
+    """The delimiter of a table that starts with these lines, none of them blank or a remark."""
+    sample = [line for line in lines if re.search(r"\d", line)][-20:]
+    sample = sample[len(sample) // 2 :] if len(sample) > 3 else sample[-1:]
+    for delimiter in ";\t|,":
+        rows = [split_line(line, delimiter) for line in sample]
+        parted = [cells for cells in rows if len(cells) > 1]
+        if not parted or 2 * len(parted) < len(rows):
+            continue
+        if delimiter != ";" and 2 * sum(any(map(_is_run, row[:20])) for row in rows) > len(rows):
+            continue
+        if delimiter == "\t" and _only_aligns(rows, sample):
+            continue
+        if delimiter == "," and _is_decimal_comma(lines, sample, decimal):
+            continue
+        return delimiter
+    return BLANKS
+
+
+def _is_run(cell: str) -> bool:
+    """Numbers that the wrong delimiter has left together."""
+    parts = re.split(r"[ \t,]+", cell.strip(","))
+    return not is_number(cell) and all(map(is_number, parts))
+
+
+def _only_aligns(rows: Sequence[Sequence[str]], lines: Sequence[str]) -> bool:
+    """Whether there are as many tabs as it takes to line the columns up."""
+    return len(set(map(len, rows))) > 1 and len({len(line.split()) for line in lines}) == 1
+
+
+def _is_decimal_comma(lines: Sequence[str], sample: Sequence[str], decimal: str | None) -> bool:
+    """A line such as 12,5 is one number or two."""
+    if not all(_COMMA_NUMBER.fullmatch(line.strip()) for line in sample):
+        return False
+    if decimal is not None:
+        return decimal == ","
+    start = next(i for i, line in enumerate(lines) if _COMMA_NUMBER.fullmatch(line.strip()))
+    if start and "," in lines[start - 1]:
+        return False
+    if not all(_COMMA_NUMBER.fullmatch(line.strip()) for line in lines[start:]):
+        return False
+    if any(re.search(r",0\d", line) or "," not in line for line in lines[start:]):
+        return True
+    raise InputError(
+        f"found rows such as {sample[-1].strip()!r}, which may be one number or two; "
+        'set decimal = "," for one, or decimal = "." for two'
+    )

@@ -1,0 +1,225 @@
+"""OpenFOAM's postProcessing output: one file, or a folder with all its restarts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from romflame.errors import InputError, located
+from romflame.io.cells import NumberStyle
+from romflame.io.dataset import Dataset
+from romflame.io.entries import Entry, Selection
+from romflame.io.layout import Layout
+from romflame.io.lines import BLANKS, open_text
+from romflame.io.names import joined, listed
+from romflame.io.source import DataFile
+from romflame.io.table import TableColumn
+from romflame.io.text_body import TextBody
+
+_TIME_FOLDER = re.compile(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")
+_PROBE = re.compile(r"Probe\s+(\d+)\s+\((.*?)\)")
+_LONGEST_LINE = 2**24
+# What OpenFOAM writes for a probe outside the mesh is near the largest number of its precision.
+_NOT_FOUND = -1e30
+
+
+@dataclass(frozen=True)
+class _Run:
+    """The file that one start of the solver wrote."""
+
+    path: Path
+    comments: tuple[str, ...]
+    first_line: str
+    first_row: int
+
+    @classmethod
+    def of(cls, path: Path) -> "_Run":
+        comments: list[str] = []
+        row = 1
+        with open_text(path) as stream:
+            while (line := stream.readline(_LONGEST_LINE)).startswith("#") or line == "\n":
+                comments += filter(None, [line.lstrip("#").strip()])
+                row += 1
+        return cls(path, tuple(comments), line.strip(), row)
+
+    @property
+    def is_probes(self) -> bool:
+        first = self.comments[0] if self.comments else ""
+        return bool(_PROBE.match(first) or re.match(r"x\s+-?\d", first))
+
+    @property
+    def has_time(self) -> bool:
+        return bool(self.comments) and self.comments[-1].split()[0] == "Time"
+
+    @property
+    def locations(self) -> dict[str, str]:
+        matches = map(_PROBE.match, self.comments)
+        return {f"probe {match[1]}": match[2] for match in matches if match}
+
+    @cached_property
+    def columns(self) -> dict[str, range]:
+        """Each name with the values that it covers in a row: one, or a vector's three."""
+        sizes = list(_group_sizes(self.first_line))
+        labels = re.findall(r"[^\s(]*\([^)]*\)|\S+", self.comments[-1])[1:]
+        if self.is_probes:
+            numbered = [
+                line.split()[1:] for line in self.comments if re.match(r"Probe[\s\d]+$", line)
+            ]
+            numbers = labels or (numbered[0] if numbered else range(len(sizes) - 1))
+            labels = [f"probe {number}" for number in numbers]
+        if len(labels) + 1 == sum(sizes):
+            sizes = [1] * sum(sizes)
+        if len(labels) + 1 != len(sizes) or len(set(labels)) < len(labels):
+            raise InputError(
+                f"{self.path}: row {self.first_row} has {len(sizes) - 1} values or vectors after "
+                f"the time, expected one for each distinct name in the header: {listed(labels)}"
+            )
+        ends = np.cumsum(sizes).tolist()
+        spans = [range(end - size, end) for end, size in zip(ends, sizes, strict=True)]
+        return dict(zip(["Time", *labels], spans, strict=True))
+
+    @cached_property
+    def values(self) -> list[TableColumn]:
+        width = sum(map(len, self.columns.values()))
+        layout = Layout(("",) * width, (), self.first_row, NumberStyle(), {})
+        body = TextBody(self.path, layout, BLANKS, has_vectors=True)
+        with located(self.path):
+            blocks = body.blocks()
+        return [TableColumn(blocks, position, body.cells) for position in range(width)]
+
+    def read(self, position: int) -> NDArray[Any]:
+        column = self.values[position]
+        with located(self.path):
+            return column.read()
+
+
+def _group_sizes(line: str) -> Iterator[int]:
+    depth = size = 0
+    for token in re.findall(r"[()]|[^\s()]+", line):
+        depth += (token == "(") - (token == ")")
+        size += token not in "()"
+        if depth == 0:
+            yield size
+            size = 0
+
+
+@dataclass(frozen=True)
+class _History:
+    """The runs of one field, oldest first. Each ends where a later one starts."""
+
+    runs: Sequence[_Run]
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        lengths, end = [], np.inf
+        for run in reversed(self.runs):
+            time = run.read(0)
+            replaced = np.flatnonzero(time >= end)
+            lengths.append(int(replaced[0]) if replaced.size else len(time))
+            end = min(end, time[0])
+        return lengths[::-1]
+
+
+@dataclass(frozen=True, eq=False)
+class _Series(Entry):
+    history: _History
+    positions: range
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        rows = sum(self.history.lengths)
+        return (rows, len(self.positions)) if len(self.positions) > 1 else (rows,)
+
+    def read(self, selection: Selection = ()) -> NDArray[Any]:
+        parts = [
+            np.column_stack([run.read(position)[:length] for position in self.positions])
+            for run, length in zip(self.history.runs, self.history.lengths, strict=True)
+        ]
+        values = np.concatenate(parts).reshape(self.shape)
+        if (outside := np.argwhere(values <= _NOT_FOUND)).size:
+            index = tuple(outside[0])
+            raise InputError(
+                f"{self.place(index)}: found {values[index]:g}, which OpenFOAM writes for a probe "
+                "outside the mesh; expected a value"
+            )
+        return values[selection]
+
+    def place(self, index: tuple[int, ...]) -> str:
+        ends = np.cumsum(self.history.lengths)
+        which = int(np.searchsorted(ends, index[0], side="right"))
+        run, start = self.history.runs[which], ends[which] - self.history.lengths[which]
+        row = run.values[0].place((index[0] - int(start),))
+        return f"{row} of {run.path.parent.name}/{run.path.name}"
+
+
+def is_openfoam_file(path: Path) -> bool:
+    """Probes, or vectors in brackets. Its other files are ordinary tables."""
+    run = _Run.of(path)
+    return run.has_time and (run.is_probes or bool(re.search(r"\s\([-+\d(]\S* ", run.first_line)))
+
+
+def read_openfoam(source: DataFile) -> Dataset:
+    """Names are "FIELD/Time" and "FIELD/probe 0", behind their function's if there are several."""
+    is_folder = source.path.is_dir()
+    fields = _fields(source.path) if is_folder else {_field(source.path): [_Run.of(source.path)]}
+    arrays: dict[str, Entry] = {}
+    attributes, skipped = {}, {}
+    for field, runs in fields.items():
+        try:
+            history = _history(runs)
+        except InputError as error:
+            skipped[field] = f"cannot be read: {error}"
+            continue
+        for name, positions in history.runs[0].columns.items():
+            arrays[joined(field, name)] = _Series(history, positions)
+        for name, location in history.runs[0].locations.items():
+            attributes[f"{field}/{name}/location"] = location
+    if not arrays:
+        raise InputError(
+            "; ".join(f"{field!r} {why}" for field, why in skipped.items())
+            or "found a folder without OpenFOAM's time folders; expected a data file, "
+            "or a folder such as postProcessing/probes"
+        )
+    files = tuple(run.path for runs in fields.values() for run in runs)
+    return Dataset(source.path, arrays, attributes, files=files, nested=True, skipped=skipped)
+
+
+def _history(runs: Sequence[_Run]) -> _History:
+    written = [run for run in runs if run.first_line]
+    if not written:
+        raise InputError("found a header, but no rows of numbers")
+    for run in written[1:]:
+        if (run.columns, run.locations) != (written[0].columns, written[0].locations):
+            raise InputError(
+                f"{run.path} has other columns or probe locations than {written[0].path}, "
+                "expected the same in every restart; name one of the files"
+            )
+    if not written[0].columns:
+        raise InputError("found no columns")
+    return _History(written)
+
+
+def _field(path: Path) -> str:
+    """A second run from the same time writes volFieldValue_0.dat beside volFieldValue.dat."""
+    return path.name.removesuffix(".dat").removesuffix(f"_{path.parent.name}")
+
+
+def _fields(folder: Path) -> dict[str, list[_Run]]:
+    if (folder / "postProcessing").is_dir():
+        folder /= "postProcessing"
+    below = [path for pattern in ("*/", "*/*/", "*/*/*/") for path in folder.glob(pattern)]
+    times = [path for path in below if _TIME_FOLDER.fullmatch(path.name) and path.is_dir()]
+    if not times and _TIME_FOLDER.fullmatch(folder.name):
+        times, folder = [folder], folder.parent
+    fields = defaultdict(list)
+    for time in sorted(times, key=lambda path: (path.parent, float(path.name))):
+        for path in sorted(time.iterdir(), key=lambda path: (len(path.name), path.name)):
+            if path.is_file() and not path.name.startswith(".") and (run := _Run.of(path)).has_time:
+                fields["/".join([*time.parent.relative_to(folder).parts, _field(path)])].append(run)
+    return dict(sorted(fields.items()))

@@ -1,0 +1,122 @@
+"""The rows of a table, from text or from a sheet, as columns of numbers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from romflame.errors import InputError
+from romflame.io.cells import NumberStyle, is_number, unmarked
+from romflame.io.dataset import Dataset
+from romflame.io.entries import Entry, Selection
+from romflame.io.layout import Layout
+
+
+@dataclass(frozen=True)
+class Words:
+    """The first cell of a block's column that is no number."""
+
+    index: int
+    cell: str
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Consecutive rows: the numbers by which the user knows them, and their columns."""
+
+    rows: Sequence[int]
+    columns: Sequence[NDArray[Any] | Words]
+
+
+def parsed_column(cells: Sequence[str], style: NumberStyle) -> NDArray[Any] | Words:
+    # float() is by far the quickest, but takes the label 1_2 for twelve.
+    if style.decimal == "." and "_" not in "".join(cells):
+        try:
+            return np.fromiter(map(float, cells), float, len(cells))
+        except ValueError:
+            pass
+    values = []
+    for index, cell in enumerate(cells):
+        value = style.parse(cell if cell == cell.strip() else cell.strip())
+        if value is None:
+            return Words(index, cell.strip())
+        values.append(value)
+    return np.array(values)
+
+
+def parsed_block(rows: Sequence[int], cells: Sequence[Sequence[str]], layout: Layout) -> Block:
+    """`cells` has one list per row, each as long as the layout's names."""
+    columns = zip(*cells, strict=True) if cells else [()] * len(layout.names)
+    return Block(np.array(rows, int).data, [parsed_column(part, layout.style) for part in columns])
+
+
+@dataclass(frozen=True, eq=False)
+class TableColumn(Entry):
+    blocks: Sequence[Block]
+    position: int
+    cells: Callable[[], Iterable[Sequence[str]]]
+    """Reads the rows again as text, which would take too much memory to keep."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (sum(len(block.rows) for block in self.blocks),)
+
+    @property
+    def is_empty(self) -> bool:
+        parts = (block.columns[self.position] for block in self.blocks)
+        return all(not isinstance(part, Words) and np.isnan(part).all() for part in parts)
+
+    def read(self, selection: Selection = ()) -> NDArray[Any]:
+        parts = []
+        for block in self.blocks:
+            part = block.columns[self.position]
+            if isinstance(part, Words):
+                raise InputError(
+                    f"row {block.rows[part.index]}: found {part.cell!r:.80}, {_expected(part.cell)}"
+                )
+            parts.append(part)
+        return np.concatenate(parts)[selection]
+
+    def texts(self) -> list[str]:
+        return [unmarked(row[self.position].strip()) for row in self.cells()]
+
+    def place(self, index: tuple[int, ...]) -> str:
+        remaining = index[0]
+        for block in self.blocks:
+            if remaining < len(block.rows):
+                break
+            remaining -= len(block.rows)
+        return f"row {block.rows[remaining]}"
+
+
+def _expected(cell: str) -> str:
+    if is_number(cell):
+        return 'whose decimal mark is in doubt; state it with decimal = "." or decimal = ","'
+    return "expected a number; if this row is no data, the keys `range` and `header` leave it out"
+
+
+def table_dataset(
+    path: Path,
+    layout: Layout,
+    blocks: Sequence[Block],
+    cells: Callable[[], Iterable[Sequence[str]]],
+) -> Dataset:
+    """Empty columns at either side are left out, and a column without a name gets its position."""
+    columns = [TableColumn(blocks, position, cells) for position in range(len(layout.names))]
+    kept = [
+        column.position
+        for name, column in zip(layout.names, columns, strict=True)
+        if name or not column.is_empty
+    ] or [0]
+    arrays, units = {}, {}
+    for count, position in enumerate(range(kept[0], kept[-1] + 1)):
+        name = layout.names[position] or str(count)
+        if not layout.names[position] and any(map(is_number, layout.names)):
+            name = f"column {count}"  # a bare number would pass for an amplitude
+        arrays[name] = columns[position]
+        if layout.units and layout.units[position]:
+            units[name] = layout.units[position]
+    return Dataset(path, arrays, layout.attributes, units, named=any(layout.names))
