@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 _MISSING = frozenset({"", "-", "--", "---", "–", "—", "na", "n/a", "#n/a", "null", "none"})
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
+_TYPOGRAPHY = str.maketrans("−–－．，", "---.,")
 
 _DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?"
 _REAL = re.compile(rf"[-+]?(?:{_DIGITS}|nan|inf|infinity)", re.IGNORECASE)
@@ -36,9 +36,9 @@ class NumberStyle:
         if is_missing(cell):
             return math.nan
         if not cell.isascii() or "'" in cell:
-            if _SPACED_THOUSANDS.fullmatch(cell.replace("−", "-")):
-                cell = re.sub(r"[\s'’]", "", cell)
             cell = cell.translate(_TYPOGRAPHY)
+            if _SPACED_THOUSANDS.fullmatch(cell):
+                cell = re.sub(r"[\s'’]", "", cell)
         other = "," if self.decimal == "." else "."
         if other in cell:
             certain = self.grouped or self.decimal in cell or cell.count(other) > 1

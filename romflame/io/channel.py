@@ -93,8 +93,7 @@ def _signal(dataset: Dataset, channel: Channel) -> Signal:
             f"{name!r} has {kind} values of shape {values.shape}, expected a series of real ones"
         )
     if channel.time is None:
-        has_step = channel.dt is not None or find_step(dataset, name) is not None
-        stamps = find_stamps(dataset, name, has_step) or first_of_two
+        stamps = find_stamps(dataset, name, channel.dt is not None) or first_of_two
     if stamps == name:
         raise dataset.refusal(f"{name!r} is named as both the signal and its time")
     dt: float | None
@@ -102,9 +101,10 @@ def _signal(dataset: Dataset, channel: Channel) -> Signal:
         time, dt = _time_from_step(dataset, name, channel, len(values))
     else:
         time, dt = _time_from_stamps(dataset, stamps, name, channel, len(values))
+    files = dataset.entry(name).files or dataset.files
     if channel.scale != 1:
-        return Signal(time, values * channel.scale, dt, None, name, dataset.files)
-    return Signal(time, values, dt, dataset.unit(name), name, dataset.files)
+        return Signal(time, values * channel.scale, dt, None, name, files)
+    return Signal(time, values, dt, dataset.unit(name), name, files)
 
 
 def _chosen(dataset: Dataset, channel: Channel, stamps: str | None) -> tuple[str, str | None]:

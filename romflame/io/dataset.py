@@ -57,7 +57,7 @@ class Dataset:
 
         With `blanks`, empty cells and NaN are let through as NaN.
         """
-        name, entry = self._entry(key)
+        name, entry = self.name(key), self.entry(key)
         with located(f"{self.path}: {name!r}"):
             values = entry.numbers()
             bad = np.isinf(values) if blanks else ~np.isfinite(values)
@@ -69,9 +69,9 @@ class Dataset:
 
     def text(self, key: Key) -> list[str]:
         """A column as labels; an empty cell gives an empty string."""
-        name, entry = self._entry(key)
+        name, entry = self.name(key), self.entry(key)
         with located(f"{self.path}: {name!r}"):
-            return entry.texts()
+            return list(entry.texts())
 
     def unit(self, key: Key) -> str | None:
         """The unit as the file writes it."""
@@ -80,11 +80,11 @@ class Dataset:
         return self.units.get(name) or self.units.get(whole) or self.parsed_names[whole].unit
 
     def shape(self, key: Key) -> tuple[int, ...]:
-        return self._entry(key)[1].shape
+        return self.entry(key).shape
 
     def place(self, key: Key, *index: int) -> str:
         """The start of a message about one value: the file, the name, and the user's row."""
-        name, entry = self._entry(key)
+        name, entry = self.name(key), self.entry(key)
         return f"{self.path}: {name!r}: {entry.place(index)}"
 
     def find(self, *aliases: str) -> str | None:
@@ -133,10 +133,11 @@ class Dataset:
             f"{self.path}: {cause}; {unnamed}its {contents} are {listed(self.names)}{skipped}"
         )
 
-    def _entry(self, key: Key) -> tuple[str, Entry]:
+    def entry(self, key: Key) -> Entry:
+        """The array as its reader keeps it, unchecked and perhaps not yet read."""
         name = self.name(key)
         if name not in self.arrays:
             matrix, _, position = name.rpartition("/")
-            return name, MatrixColumn(self._entry(matrix)[1], int(position))
+            return MatrixColumn(self.entry(matrix), int(position))
         stored = self.arrays[name]
-        return name, stored if isinstance(stored, Entry) else ArrayEntry(np.asarray(stored))
+        return stored if isinstance(stored, Entry) else ArrayEntry(np.asarray(stored))

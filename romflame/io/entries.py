@@ -2,7 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,8 +27,13 @@ class Entry(ABC):
     def read(self, selection: Selection = ()) -> NDArray[Any]:
         """The values, in an array that the caller may keep and change."""
 
-    def texts(self) -> list[str]:
-        return [as_text(value) for value in self.read().ravel().tolist()]
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Where the values come from, if that is only some of the dataset's files."""
+        return ()
+
+    def texts(self) -> Iterator[str]:
+        return map(as_text, self.read().flat)
 
     def place(self, index: tuple[int, ...]) -> str:
         """Where the user finds a value."""
@@ -67,6 +74,10 @@ class MatrixColumn(Entry):
     def shape(self) -> tuple[int, ...]:
         return (self.matrix.shape[sample_axis(self.matrix.shape)],)
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.matrix.files
+
     def _ordered(self, along: Any) -> Any:
         upright = sample_axis(self.matrix.shape) == 0
         return (along, self.position) if upright else (self.position, along)
@@ -90,4 +101,4 @@ def series_count(shape: tuple[int, ...]) -> int:
 def as_text(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return str(int(value) if isinstance(value, np.floating) and value.is_integer() else value)

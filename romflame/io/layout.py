@@ -15,10 +15,13 @@ from romflame.io.cells import NumberStyle, is_missing, is_number, is_words, numb
 from romflame.io.limits import MAX_COLUMNS, check_size
 from romflame.io.names import listed
 from romflame.io.source import DataFile
-from romflame.io.units import is_unit
+from romflame.io.units import is_unit, split_unit
 
 HEAD_ROWS = 200
 """How many rows, blank ones and comments aside, a table's layout is judged from."""
+
+REMARKS = "remarks"
+"""The attribute that holds the text above a table."""
 
 _SAMPLED_CELLS = 2000
 _SETTING = re.compile(r"([^\W\d][^:=]*?)\s*(?:=|:\s)\s*(.+)")
@@ -127,12 +130,15 @@ def find_layout(head: Sequence[Row], source: DataFile, aligned: bool = False) ->
             header = _commented_header([row for row in head if row.number < rows[0].number], body)
     cells = chain.from_iterable(map(row.cell, body.numeric) for row in rows)
     style = number_style(islice(cells, _SAMPLED_CELLS), source.decimal)
-    names = _names(header[0], style) if header else ("",) * body.width
-    units = [header[1].cell(place).strip("[]() ") for place in range(len(names)) if header[1:]]
+    width = max(body.width, mode(len(row.cells) for row in rows))
+    names = _names(header[0], style) if header else ("",) * width
+    units = _units(header[1], names) if header[1:] else ()
     top = (header or rows)[0].number
-    settings = (_SETTING.fullmatch(" ".join(row.filled)) for row in head if row.number < top)
-    attributes = {match[1]: match[2] for match in settings if match}
-    return Layout(names, tuple(units), rows[0].number, style, attributes)
+    remarks = [" ".join(row.filled) for row in head if row.number < top]
+    attributes = {match[1]: match[2] for match in map(_SETTING.fullmatch, remarks) if match}
+    if remarks:
+        attributes[REMARKS] = "\n".join(remarks)
+    return Layout(names, units, rows[0].number, style, attributes)
 
 
 def _split(
@@ -195,6 +201,15 @@ def _holds_units(row: Row) -> bool:
     is_names = any(map(is_number, cells)) or any(cell.lower() in ("t", "time") for cell in cells)
     only_dashes = all(map(is_missing, cells)) and len(cells) < len(row.filled)
     return bool(units) and 3 * len(units) >= len(cells) and not is_names and not only_dashes
+
+
+def _units(row: Row, names: Sequence[str]) -> tuple[str, ...]:
+    """A dash gives way to a unit in the name."""
+    units = [row.cell(place).strip("[]() ") for place in range(len(names))]
+    return tuple(
+        "" if unit == "-" and split_unit(name)[1] else unit
+        for name, unit in zip(names, units, strict=True)
+    )
 
 
 def _names(header: Row, style: NumberStyle) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -18,7 +18,9 @@ COMMENT = re.compile(r"\s*(?:#(?!N/A|NV\b|[A-Z/0]+[!?])[#\s]*|%[%\s]*|//\s*)")
 _RULE = re.compile(r"[\s|:+]*[-=_]{4}[-=_\s|:+]*|\s*```\w*\s*|\s*\)\s*")
 _WORD = re.compile(r'"([^"]*)"|([^ \t\n]+)')
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(?:,\d+(?:[eE][-+]?\d+)?)?")
-_LONGEST_RECORD = 20
+LONGEST_RECORD = 20
+"""The most lines that line breaks in quoted cells may spread a row over."""
+_SAMPLED_COLUMNS = 50
 
 
 def open_text(path: Path) -> TextIO:
@@ -33,32 +35,32 @@ def is_remark(line: str) -> bool:
 
 def records(lines: Sequence[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """The cells of each row, with the number of its line. Remarks and blank rows are left out."""
-    kept = [
-        (number, line)
-        for number, line in enumerate(lines, first)
-        if line[:1].isdecimal() or not is_remark(line)
-    ]
-    if delimiter == BLANKS:
-        yield from ((number, cells) for number, line in kept if (cells := _words(line)))
-        return
-    reader = csv.reader(
-        (f"{line}\n" for _, line in kept), delimiter=delimiter, skipinitialspace=True
-    )
-    start = 0
+    taken: list[tuple[int, str]] = []
+
+    def content() -> Iterator[str]:
+        for number, line in enumerate(lines, first):
+            # Within a quoted cell, a line is no remark whatever it starts with.
+            if taken or line[:1].isdecimal() or not is_remark(line):
+                taken.append((number, line))
+                yield f"{line}\n"
+
+    rows: Iterable[list[str]] = map(_words, content())
+    if delimiter != BLANKS:
+        rows = csv.reader(content(), delimiter=delimiter, skipinitialspace=True)
     try:
-        for cells in reader:
-            if reader.line_num > start + 1 or (cells and cells[-1].endswith("\n")):
-                _check_quotes([line for _, line in kept[start : reader.line_num]])
+        for cells in rows:
+            if len(taken) > 1 or (cells and cells[-1].endswith("\n")):
+                _check_quotes([line for _, line in taken])
             if "".join(cells).strip():
-                yield kept[start][0], cells
-            start = reader.line_num
+                yield taken[0][0], cells
+            taken.clear()
     except csv.Error as error:
-        raise InputError(f"row {kept[start][0]}: {error}") from None
+        raise InputError(f"row {taken[0][0]}: {error}") from None
 
 
 def _check_quotes(lines: Sequence[str]) -> None:
     """A cell may hold a line break, but a stray quotation mark must not swallow rows."""
-    if len(lines) > _LONGEST_RECORD or "".join(lines).count('"') % 2:
+    if len(lines) > LONGEST_RECORD or "".join(lines).count('"') % 2:
         raise csv.Error("found a quotation mark that is not closed")
 
 
@@ -97,22 +99,27 @@ def header_splits(line: str) -> Iterator[list[str]]:
 
 
 def find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
-    """The delimiter of a table that starts with these lines, none of them blank or a remark."""
-    sample = [line for line in lines if re.search(r"\d", line)][-20:]
-    sample = sample[len(sample) // 2 :] if len(sample) > 3 else sample[-1:]
+    """The delimiter that frees the most numbers in these lines, none of them blank or a remark."""
+    last = ([line for line in lines if re.search(r"\d", line)] or lines)[-20:]
+    sample = last[len(last) // 2 :] if len(last) > 3 else last[-1:]
+    counts = {}
     for delimiter in ";\t|,":
-        rows = [split_line(line, delimiter) for line in sample]
-        parted = [cells for cells in rows if len(cells) > 1]
-        if not parted or 2 * len(parted) < len(rows):
+        rows = [split_line(line, delimiter)[:_SAMPLED_COLUMNS] for line in sample]
+        if 2 * sum(len(cells) > 1 for cells in rows) < max(len(rows), 1):
             continue
-        if delimiter != ";" and 2 * sum(any(map(_is_run, row[:20])) for row in rows) > len(rows):
+        if delimiter != ";" and 2 * sum(any(map(_is_run, row)) for row in rows) > len(rows):
             continue
-        if delimiter == "\t" and _only_aligns(rows, sample):
+        if delimiter == "\t" and _only_aligns(last):
             continue
         if delimiter == "," and _is_decimal_comma(lines, sample, decimal):
             continue
-        return delimiter
-    return BLANKS
+        cells = [cell for row in rows for cell in row if cell]
+        counts[delimiter] = sum(map(is_number, cells))
+        if counts[delimiter] == len(cells):
+            break
+    if not any(counts.values()):
+        counts[BLANKS] = sum(any(map(is_number, _words(line))) for line in sample)
+    return max(counts, key=counts.__getitem__)
 
 
 def _is_run(cell: str) -> bool:
@@ -121,9 +128,11 @@ def _is_run(cell: str) -> bool:
     return not is_number(cell) and all(map(is_number, parts))
 
 
-def _only_aligns(rows: Sequence[Sequence[str]], lines: Sequence[str]) -> bool:
+def _only_aligns(lines: Sequence[str]) -> bool:
     """Whether there are as many tabs as it takes to line the columns up."""
-    return len(set(map(len, rows))) > 1 and len({len(line.split()) for line in lines}) == 1
+    rows = [line for line in lines if all(map(is_number, line.split()[:_SAMPLED_COLUMNS]))]
+    tabs, widths = {row.count("\t") for row in rows}, {len(row.split()) for row in rows}
+    return len(tabs) > 1 and len(widths) == 1
 
 
 def _is_decimal_comma(lines: Sequence[str], sample: Sequence[str], decimal: str | None) -> bool:

@@ -136,6 +136,10 @@ class _Series(Entry):
         rows = sum(self.history.lengths)
         return (rows, len(self.positions)) if len(self.positions) > 1 else (rows,)
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(run.path for run in self.history.runs)
+
     def read(self, selection: Selection = ()) -> NDArray[Any]:
         parts = [
             np.column_stack([run.read(position)[:length] for position in self.positions])
@@ -194,14 +198,13 @@ def _history(runs: Sequence[_Run]) -> _History:
     written = [run for run in runs if run.first_line]
     if not written:
         raise InputError("found a header, but no rows of numbers")
+    columns, locations = written[0].columns, written[0].locations
     for run in written[1:]:
-        if (run.columns, run.locations) != (written[0].columns, written[0].locations):
+        if (run.columns, run.locations) != (columns, locations):
             raise InputError(
                 f"{run.path} has other columns or probe locations than {written[0].path}, "
                 "expected the same in every restart; name one of the files"
             )
-    if not written[0].columns:
-        raise InputError("found no columns")
     return _History(written)
 
 

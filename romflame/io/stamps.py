@@ -54,13 +54,13 @@ def _rounding(time: Reals, below: float = math.inf) -> float:
     # With a fixed count of digits, stamps below the last power of ten have one decimal more.
     largest = largest[-max(int(np.sum(np.abs(largest) >= 10.0**decade)), 5) :]
     noise = 4 * float(np.spacing(peak))
-    grids = [10.0**power for power in range(decade, decade - 14, -1)]
-    grids.append(float(np.spacing(np.float32(min(peak, 1e38)))))
-    for grid in sorted(grids, reverse=True):
-        if grid < below and np.abs(largest - np.round(largest / grid) * grid).max() <= noise:
-            return grid + noise
     single = float(np.spacing(np.float32(min(peak, 1e38))))
-    return noise if single >= below or (largest.astype(np.float32) != largest).any() else single
+    is_single = single < below and (largest.astype(np.float32) == largest).all()
+    for grid in (10.0**power for power in range(decade, decade - 14, -1)):
+        if grid < below and np.abs(largest - np.round(largest / grid) * grid).max() <= noise:
+            noise += grid
+            break
+    return min(max(noise, single if is_single else 0.0), below)
 
 
 def _uniform_step(time: Reals) -> float | None:
@@ -97,22 +97,26 @@ def _refuse_gaps(time: Reals, steps: Reals, place: Place) -> None:
     """A gap is a step far longer than those around it; a solver changes its step and keeps it."""
     if len(steps) < 3:
         return
+    grid = _rounding(time, below=0.9 * float(steps.mean()))
     padded = np.pad(steps, _NEIGHBOURS, mode="reflect")
-    shorter = np.minimum(
-        padded[_NEIGHBOURS - 1 :][: len(steps)], padded[_NEIGHBOURS + 1 :][: len(steps)]
-    )
-    suspects = np.flatnonzero(steps > _GAP_AMONG_EQUAL_STEPS * shorter)
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _NEIGHBOURS + 1)
+    shorter = np.minimum(windows[:, _NEIGHBOURS - 1], windows[:, _NEIGHBOURS + 1])
+    suspects = np.flatnonzero(steps > _GAP_AMONG_EQUAL_STEPS * shorter)
+    # The longest few are left out: the suspect, its mirror image at an end, another gap.
+    ordinary = slice(1, -3 if len(steps) > _NEIGHBOURS else _NEIGHBOURS + 1)
     for batch in np.array_split(suspects, len(suspects) // 100_000 + 1):
-        around = np.sort(windows[batch], axis=1)
-        # The longest few are left out: the suspect, its mirror image at an end, another gap.
-        low, usual = around[:, 1], around[:, -4 if len(steps) > _NEIGHBOURS else _NEIGHBOURS]
-        factor = np.where(usual < 1.1 * low, _GAP_AMONG_EQUAL_STEPS, _GAP_AMONG_VARYING_STEPS)
-        if (gaps := np.flatnonzero(steps[batch] > factor * usual)).size:
+        around = np.sort(windows[batch], axis=1)[:, ordinary]
+        low, usual, high = around[:, 0], around.mean(axis=1), around[:, -1]
+        longest = np.where(
+            high < 1.1 * low + grid,
+            np.maximum(_GAP_AMONG_EQUAL_STEPS * usual, usual + 1.1 * grid),
+            _GAP_AMONG_VARYING_STEPS * high,
+        )
+        if (gaps := np.flatnonzero(steps[batch] > longest)).size:
             index = int(batch[gaps[0]])
             raise InputError(
                 f"{place(index + 1)}: found a gap of {steps[index]:.6g} s after "
-                f"{time[index]:.15g} s, expected steps of about {usual[gaps[0]]:.6g} s; "
+                f"{time[index]:.15g} s, expected steps of about {usual[gaps[0]]:.3g} s; "
                 "use the parts before and after it as separate records"
             )
 

@@ -1,6 +1,8 @@
 """The rows of a table, from text or from a sheet, as columns of numbers."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romflame.errors import InputError
-from romflame.io.cells import NumberStyle, is_number, unmarked
+from romflame.io.cells import NumberStyle, StoredNumber, is_number, unmarked
 from romflame.io.dataset import Dataset
 from romflame.io.entries import Entry, Selection
 from romflame.io.layout import Layout
+
+TOTALS = re.compile(r"(?i)\s*(?:(?:grand )?totals?|sum|average)[\s:]*$")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Block:
 
     rows: Sequence[int]
     columns: Sequence[NDArray[Any] | Words]
+    ends_in_totals: bool = False
 
 
 def parsed_column(cells: Sequence[str], style: NumberStyle) -> NDArray[Any] | Words:
@@ -40,7 +45,7 @@ def parsed_column(cells: Sequence[str], style: NumberStyle) -> NDArray[Any] | Wo
             pass
     values = []
     for index, cell in enumerate(cells):
-        value = style.parse(cell if cell == cell.strip() else cell.strip())
+        value = style.parse(cell if isinstance(cell, StoredNumber) else cell.strip())
         if value is None:
             return Words(index, cell.strip())
         values.append(value)
@@ -50,7 +55,10 @@ def parsed_column(cells: Sequence[str], style: NumberStyle) -> NDArray[Any] | Wo
 def parsed_block(rows: Sequence[int], cells: Sequence[Sequence[str]], layout: Layout) -> Block:
     """`cells` has one list per row, each as long as the layout's names."""
     columns = zip(*cells, strict=True) if cells else [()] * len(layout.names)
-    return Block(np.array(rows, int).data, [parsed_column(part, layout.style) for part in columns])
+    totals = [index for index, row in enumerate(cells) if TOTALS.match(row[0])]
+    ends_in_totals = totals == [len(cells) - 1]
+    parsed = [parsed_column(part, layout.style) for part in columns]
+    return Block(array("q", rows), parsed, ends_in_totals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +88,8 @@ class TableColumn(Entry):
             parts.append(part)
         return np.concatenate(parts)[selection]
 
-    def texts(self) -> list[str]:
-        return [unmarked(row[self.position].strip()) for row in self.cells()]
+    def texts(self) -> Iterator[str]:
+        return (unmarked(" ".join(row[self.position].split())) for row in self.cells())
 
     def place(self, index: tuple[int, ...]) -> str:
         remaining = index[0]
@@ -105,6 +113,9 @@ def table_dataset(
     cells: Callable[[], Iterable[Sequence[str]]],
 ) -> Dataset:
     """Empty columns at either side are left out, and a column without a name gets its position."""
+    if blocks and blocks[-1].ends_in_totals:
+        row = blocks[-1].rows[-1]
+        raise InputError(f'row {row}: found totals, expected data; set range = ":{row - 1}"')
     columns = [TableColumn(blocks, position, cells) for position in range(len(layout.names))]
     kept = [
         column.position

@@ -11,6 +11,7 @@ from romflame.io.layout import HEAD_ROWS, Row, find_layout
 from romflame.io.lines import (
     BLANKS,
     COMMENT,
+    LONGEST_RECORD,
     find_delimiter,
     header_splits,
     is_remark,
@@ -67,7 +68,7 @@ def head_lines(source: DataFile, area: CellRange) -> list[str]:
                 content += bool(line.strip(" \t\n,;")) and not is_remark(line)
                 characters += len(line)
             quotes += line.count('"')
-            enough = HEAD_ROWS + (quotes % 2) * 20
+            enough = HEAD_ROWS + (quotes % 2) * LONGEST_RECORD
             if content >= enough or characters >= _HEAD_CHARACTERS:
                 break
     return lines

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from romflame.errors import InputError
 from romflame.io.layout import Layout
 from romflame.io.limits import MAX_TEXT_BYTES, MAX_VALUES, check_size
-from romflame.io.lines import BLANKS, open_text, records
+from romflame.io.lines import BLANKS, LONGEST_RECORD, open_text, records
 from romflame.io.source import CellRange
-from romflame.io.table import Block, Words, parsed_block, parsed_column
+from romflame.io.table import TOTALS, Block, Words, parsed_block, parsed_column
 
 _BLOCK_CHARACTERS = 2**21
 # Below this size, importing pandas takes longer than reading without it.
@@ -39,7 +39,7 @@ class TextBody:
         size = self.path.stat().st_size
         check_size(size, MAX_TEXT_BYTES, "bytes of text")
         if size < _LARGE_BYTES:
-            return [self._careful_block(*piece) for piece in self._pieces()]
+            return [self._plain_block(*p) or self._careful_block(*p) for p in self._pieces()]
         # pandas parses without the interpreter's lock. Few pieces wait, to bound the memory.
         threads = min(os.cpu_count() or 1, _MAX_THREADS)
         blocks: list[Block] = []
@@ -69,7 +69,7 @@ class TextBody:
                     text += _rest_of_quote(stream)
                 if self.has_vectors:
                     text = self._without_brackets(text)
-                count = text.count("\n") + (not text.endswith("\n"))
+                count = _line_count(text)
                 if last is not None and first + count - 1 > last:
                     count = last - first + 1
                     text = "\n".join(text.split("\n", count)[:count])
@@ -84,6 +84,19 @@ class TextBody:
 
     def _block(self, rows: range, text: str) -> Block:
         return self._quick_block(rows, text) or self._careful_block(rows, text)
+
+    def _plain_block(self, rows: range, text: str) -> Block | None:
+        """The block from numpy, if it is nothing but a full grid of numbers."""
+        if self.layout.style.decimal != "." or not text.strip():
+            return None
+        delimiter = None if self.delimiter == BLANKS else self.delimiter
+        try:
+            grid = np.loadtxt(text.split("\n"), delimiter=delimiter, comments=None, ndmin=2)
+        except ValueError:
+            return None
+        grid = grid[:, self.area.columns]
+        fits = grid.shape == (len(rows), len(self.layout.names))
+        return Block(rows, list(grid.T)) if fits else None
 
     def _careful_block(self, rows: range, text: str) -> Block:
         return parsed_block(*self._records(rows, text), self.layout)
@@ -127,7 +140,7 @@ class TextBody:
                 header=None,
                 keep_default_na=False,
                 na_values=[""],
-                skipinitialspace=True,
+                skipinitialspace=" " in text,
                 low_memory=False,
             )
         except ValueError:
@@ -136,9 +149,9 @@ class TextBody:
         columns = [column.to_numpy() for _, column in frame.items()][self.area.columns]
         if len(frame) != len(rows) or len(columns) < width:
             return None
-        # Comments and rules show as text in the first column; blank rows as no value there.
-        first = frame[0]
-        if first.dtype.kind not in "iuf" and first.astype(str).str.match(r"[-#%/=_|:+`)]").any():
+        # Comments, rules and totals show as text in the first column.
+        labels = [] if frame[0].dtype.kind in "iuf" else map(str, frame[0].unique())
+        if any(not label[:1].isalnum() or TOTALS.match(label) for label in labels):
             return None
         blank = [pd.isna(column) for column in columns]
         if np.all(blank, axis=0).any() or not np.all(blank[width:]):
@@ -154,9 +167,15 @@ class TextBody:
         return parsed_column(cells, self.layout.style)
 
 
+def _line_count(text: str) -> int:
+    # Several times quicker than str.count, which would take a fifth of the whole reading.
+    breaks = np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n"))
+    return int(breaks) + (not text.endswith("\n"))
+
+
 def _rest_of_quote(stream: Iterator[str]) -> str:
     rest = ""
-    for line in islice(stream, 20):
+    for line in islice(stream, LONGEST_RECORD):
         rest += line
         if line.count('"') % 2:
             break

@@ -9,6 +9,7 @@ import numpy as np
 from romflame.arrays import Reals
 from romflame.errors import InputError, located
 from romflame.io.dataset import Dataset
+from romflame.io.layout import REMARKS
 from romflame.io.names import Name, folded, listed
 from romflame.io.units import converted, is_time_unit, split_unit
 
@@ -20,6 +21,7 @@ _COUNTERS = frozenset(
 )
 _STEP_NAMES = frozenset({"dt", "delta t", "deltat", "time step", "timestep", "sample interval"})
 _RATE_NAMES = frozenset({"fs", "sample rate", "samplerate", "sampling rate", "sampling frequency"})
+_SHORT_UNIT = re.compile(r"(?<!\d )\b(?:ms|[µμ]s|(?<=[\[(])us|[mu]sec|m(?:illi|icro)seconds?)\b")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?")
 
 
@@ -34,13 +36,15 @@ def _scopes(name: str, dataset: Dataset) -> Iterator[str]:
     yield from ("/".join(parts[:count]) for count in range(len(parts), -1, -1))
 
 
-def find_stamps(dataset: Dataset, signal: str, has_step: bool) -> str | None:
+def find_stamps(dataset: Dataset, signal: str, has_dt: bool) -> str | None:
     """The nearest column that is time by its name, or else by its unit."""
     for scope in _scopes(signal, dataset):
         near = [name for name in dataset.parsed_names.values() if name.group == scope]
         near = [name for name in near if name.written != signal]
         named = [n for n in near if is_bookkeeping(n) and folded(n.bare) in _TIME_NAMES]
         timed = [n for n in near if is_time_unit(dataset.unit(n.written)) and not is_bookkeeping(n)]
+        states_step = _stated(dataset, scope, _STEP_NAMES | _RATE_NAMES, "Ts") is not None
+        has_step = has_dt or states_step
         # T is a temperature, unless nothing else gives the time.
         capital = [n for n in near if n.bare == "T" and not (has_step or dataset.unit(n.written))]
         for names in (named, timed, capital):
@@ -51,18 +55,33 @@ def find_stamps(dataset: Dataset, signal: str, has_step: bool) -> str | None:
                 )
             if found:
                 return found[0]
-        if _stated(dataset, scope, _STEP_NAMES | _RATE_NAMES, "Ts"):
+        if states_step:
             break
     return None
 
 
 def read_stamps(dataset: Dataset, name: str) -> Reals:
     """Seconds, from numbers or from dates as ISO 8601 writes them."""
+    remark = _SHORT_UNIT.search(str(dataset.attributes.get(REMARKS, "")))
+    if remark and dataset.unit(name) is None:
+        raise InputError(
+            f"{dataset.path}: {name!r} has no unit, but the text above the table mentions "
+            f'{remark[0]!r}; state it, as in units = {{ "{name}" = "ms" }}'
+        )
     try:
         return dataset.array(name, "s").squeeze()
-    except InputError as error:
-        if not _DATE.search(str(error)):
+    except InputError:
+        if not _starts_with_date(dataset, name):
             raise
+    return _seconds_from_dates(dataset, name)
+
+
+def _starts_with_date(dataset: Dataset, name: str) -> bool:
+    with located(f"{dataset.path}: {name!r}"):
+        return bool(_DATE.match(next(dataset.entry(name).texts(), "")))
+
+
+def _seconds_from_dates(dataset: Dataset, name: str) -> Reals:
     texts = dataset.text(name)
     for index, text in enumerate(texts):
         if not _DATE.fullmatch(text.removesuffix("Z")):
@@ -114,5 +133,7 @@ def _quantity(dataset: Dataset, key: str, unit: str) -> float:
     )
     with located(f"{dataset.path}: {key!r}"):
         if not match:
-            raise InputError(f"found {text!r:.60}, expected a number; give the step as `dt`")
+            raise InputError(
+                f"found {text!r:.60}, expected a number; give `dt`, with time = 'none'"
+            )
         return float(converted(np.array(float(match[1])), match[2] or split_unit(key)[1], unit))

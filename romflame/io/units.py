@@ -71,7 +71,7 @@ _SEPARATOR = re.compile(r"\s+in\s+|_in_|\s*[/,]\s*|\s+|_")
 def _spelling(unit: str) -> str | None:
     """The entry of the table that `unit` means. Letter case counts only where it must: mPa, MPa."""
     text = unicodedata.normalize("NFKC", unit.replace("º", "°")).strip().partition(" since ")[0]
-    text = text.replace("μ", "u").replace("−", "-").replace("–", "-")
+    text = re.sub("[μΜ]", "u", text).replace("−", "-").replace("–", "-")
     text = re.sub(r"[ .*·]?s\^?-1$|(?:^|[_ ])per[_ ]s$|_s$", "/s", text)
     text = re.sub(r"^/", "1/", re.sub(r"[ ^]", "", text))
     if text in _SPELLINGS:

@@ -1,7 +1,6 @@
 """How romflame writes a table."""
 
-import csv
-import io
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -19,18 +18,19 @@ def csv_text(columns: Mapping[str, Iterable[Any]]) -> str:
     names = list(columns)
     # Numbers pass as names only after a named column of numbers, as in a wide table.
     is_wide = bool(names) and is_words(names[0]) and not any(isinstance(v, str) for v in values[0])
-    stream = io.StringIO()
-    writer = csv.writer(stream, lineterminator="\n")
     header = [
-        marked(name, not is_words(name) and not (is_wide and is_number(name))) for name in names
+        _quoted(marked(name, always=not is_words(name) and not (is_wide and is_number(name))))
+        for name in names
     ]
-    # Other delimiters inside a name or label must not part it when it is read.
-    for cells in [
-        header,
-        *zip(*([_cell(value) for value in part] for part in values), strict=True),
-    ]:
-        writer.writerow(cells if any(cells) else ["nan", *cells[1:]])
-    return stream.getvalue()
+    rows = map(",".join, zip(*(map(_cell, part) for part in values), strict=True))
+    # A row of nothing but empty cells would be skipped as a blank line.
+    lines = [",".join(header), *(row if row.strip(",") else f"nan{row}" for row in rows)]
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    """In quotation marks if any usual delimiter, and not only the comma, could part it."""
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[,;|"\t\r\n]', text) else text
 
 
 def _cell(value: Any) -> str:
@@ -42,4 +42,4 @@ def _cell(value: Any) -> str:
         return str(int(value))
     if isinstance(value, complex):
         return f"({value.real!r}{value.imag:+}j)"
-    return repr(value) if isinstance(value, int | float) else marked(str(value))
+    return repr(value) if isinstance(value, int | float) else _quoted(marked(str(value)))
