@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Reals = NDArray[np.floating[Any]]
 Complexes = NDArray[np.complexfloating[Any, Any]]
+Flags = NDArray[np.bool]
 Integers = NDArray[np.integer[Any]]
 
 Progress = Callable[[float, float], None]

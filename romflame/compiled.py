@@ -17,3 +17,9 @@ def jit(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no writable cache folder, or no source file, as in a notebook
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each caller: for small helpers that only compiled code calls."""
+    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(**bare, **_OPTIONS)(function))

@@ -1,0 +1,15 @@
+from .bank import FilterBank as FilterBank
+from .bank import bank_advance as bank_advance
+from .bank import bank_output as bank_output
+from .bank import filter_bank as filter_bank
+from .contract import check_flame as check_flame
+from .history import FLOAT32_NOISE as FLOAT32_NOISE
+from .history import HistoryFlame as HistoryFlame
+from .kernel import Kernel as Kernel
+from .mean import MeanFlame as MeanFlame
+from .model import FlameModel as FlameModel
+from .model import FlameSettings as FlameSettings
+from .model import Loader as Loader
+from .model import Traits as Traits
+from .network import DenseNetwork as DenseNetwork
+from .network import Layer as Layer

@@ -1,0 +1,51 @@
+"""Frequency responses found by driving a model, for those that offer only a kernel."""
+
+from math import ceil
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from romflame.arrays import Complexes, Reals
+from romflame.flame.kernel import Kernel, Runner
+from romflame.signals.filters import Taps
+from romflame.signals.interpolation import interpolate
+from romflame.signals.periodic import harmonics_of
+
+if TYPE_CHECKING:
+    from romflame.flame.model import FlameModel
+
+
+def small_amplitude(noise_floor: float) -> float:
+    """An amplitude that balances a model's rounding noise against its nonlinearity."""
+    return max(1e-5, 0.5 * float(np.cbrt(noise_floor)))
+
+
+def _resolving_kernel(model: "FlameModel", frequency: float, samples: int) -> tuple[Kernel, float]:
+    """The model at its own step, or else with `samples` steps per period of `frequency`."""
+    dt = model.traits.dt or 1 / (samples * frequency)
+    kernel = model.kernel(dt)
+    return kernel, kernel.dt or dt
+
+
+def transfer(model: "FlameModel", s: Complexes) -> Complexes:
+    traits = model.traits
+    # The step does not depend on s, so that every call evaluates the same analytic function.
+    kernel, dt = _resolving_kernel(model, traits.band or 16 / max(traits.memory, 1e-3), 128)
+    impulse = np.zeros(ceil(traits.memory / dt) + 8)
+    impulse[0] = small_amplitude(traits.noise_floor)
+    odd_part = Runner([kernel]).drive(impulse) - Runner([kernel]).drive(-impulse)
+    return Taps(odd_part[:, None] / (2 * impulse[0]), dt).response(s)[..., 0]
+
+
+def periodic(model: "FlameModel", frequency: Reals, u: Complexes, samples: int) -> Complexes:
+    kernel, dt = _resolving_kernel(model, float(frequency.max()), max(samples, 128))
+    runner, settling = Runner([kernel]), model.traits.memory + 4 * dt
+    q = np.empty((len(u), samples))
+    for case, (harmonics, cycles_per_step) in enumerate(zip(u, frequency * dt, strict=True)):
+        # The period that is kept starts at phase 0, a whole number of steps after rest.
+        lead = ceil(settling / dt)
+        turn = np.exp(2j * np.pi * cycles_per_step * np.arange(-lead, 1 / cycles_per_step + 4))
+        runner.state[:] = 0
+        response = runner.drive(np.polyval(np.trim_zeros(harmonics, "b")[::-1], turn).real)
+        q[case] = interpolate(response, lead + np.arange(samples) / samples / cycles_per_step)
+    return harmonics_of(q, u.shape[1])

@@ -1,0 +1,10 @@
+from .band import BandBasis as BandBasis
+from .filters import Filters as Filters
+from .filters import Taps as Taps
+from .interpolation import delay_taps as delay_taps
+from .interpolation import interpolate as interpolate
+from .interpolation import lowpass_pulse as lowpass_pulse
+from .periodic import harmonic_rates as harmonic_rates
+from .periodic import harmonics_of as harmonics_of
+from .periodic import waveform as waveform
+from .rational import exact_step as exact_step

@@ -1,0 +1,103 @@
+"""The frequency and growth rate of a mode in a signal, by the matrix pencil method."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from romflame.arrays import Complexes, Reals
+from romflame.signals.interpolation import lowpass_pulse
+from romflame.signals.spectrum import Spectrum, block_rms
+
+_POINTS = 90  # of the narrow band around the mode that the pencil is given
+_HALF_FILTER = 8  # in those points
+
+
+def dominant_mode(
+    signal: Reals, dt: float, max_frequency: float, near: float | None = None
+) -> complex | None:
+    """s = growth rate + 2πi frequency of the mode that is strongest when the signal ends.
+
+    With `near` (Hz), of the mode at about that frequency.
+    """
+    if len(signal) < 24 or not signal.std() > 0:
+        return None
+    signal = signal / abs(signal).max()
+    early, late = block_rms(signal, len(signal) // 2) + 1e-30
+    levelled = signal * (early / late) ** np.linspace(-1, 1, len(signal))
+    if near is None:
+        frequencies, _ = Spectrum.of(levelled[-(1 << 16) :], dt).lines()
+        frequencies = frequencies[frequencies <= max_frequency]
+        if not len(frequencies):
+            return None
+    centre = near or frequencies[0]
+    # A filter keeps each exponential an exponential, so narrowing the band costs no accuracy.
+    step = len(signal) // (_POINTS + 2 * _HALF_FILTER)
+    if step < 2:
+        step, centre, points = 1, 0.0, signal.astype(complex)
+    else:
+        points = _narrow_band(signal, dt, centre, step)
+    poles, strengths = _pencil(points)
+    rates = np.log(poles) / (step * dt) + 2j * np.pi * centre
+    frequency = rates.imag / (2 * np.pi)
+    strengths[(frequency * len(signal) * dt < 1) | (frequency > max_frequency)] = 0
+    if near is not None:
+        strengths /= 1 + ((frequency - near) * len(signal) * dt) ** 4
+    return complex(rates[strengths.argmax()]) if strengths.any() else None
+
+
+def _narrow_band(signal: Reals, dt: float, centre: float, step: int) -> Complexes:
+    lags = np.arange(-_HALF_FILTER * step, _HALF_FILTER * step, dtype=float)
+    pulse = lowpass_pulse(lags, 0.3 / step, _HALF_FILTER * step, 100)
+    weights = (pulse * np.exp(-2j * np.pi * centre * dt * lags)).reshape(-1, step).T
+    stretches = signal[len(signal) % step :].reshape(-1, step)
+    parts = (stretches @ np.ascontiguousarray(weights).view(float)).view(complex)
+    points = np.einsum("bqq->b", sliding_window_view(parts, 2 * _HALF_FILTER, 0))
+    return np.asarray(points * np.exp(-2j * np.pi * centre * dt * step * np.arange(len(points))))
+
+
+def _pencil(points: Complexes) -> tuple[Complexes, Reals]:
+    """The poles z of points[n] = Σ a zⁿ, and each term's size over the last third of the points."""
+    _, strengths, vectors = np.linalg.svd(
+        sliding_window_view(points, len(points) // 3), full_matrices=False
+    )
+    noise = max(5 * float(np.median(strengths)), 1e-9 * strengths[0])
+    space = vectors[: max(1, np.count_nonzero(strengths > noise))].T
+    poles = np.linalg.eigvals(np.linalg.lstsq(space[:-1], space[1:])[0]).astype(complex)
+    poles = poles[(abs(poles) > 0.05) & (abs(poles) < 20)]
+    terms = poles ** np.arange(len(points))[:, None]
+    terms /= abs(terms).max(axis=0)
+    sizes = abs(np.linalg.lstsq(terms, points)[0])
+    return poles, sizes * np.linalg.norm(terms[-len(points) // 3 :], axis=0)
+
+
+def rising_part(signal: Reals, block: int, ceiling: float) -> Reals | None:
+    """The end of the stretch in which the signal rises from its quietest to an rms of `ceiling`.
+
+    None if it was never much quieter than at its loudest.
+    """
+    levels = block_rms(signal, block)
+    if len(levels) < 3:
+        return None
+    loudest = int(levels.argmax()) + 1
+    first_sound = int(np.argmax(levels > 1e-9 * levels.max()))
+    quietest = first_sound + int(levels[first_sound:loudest].argmin())
+    if levels[quietest] > 0.3 * levels.max():
+        return None
+    ceiling = min(max(ceiling, 8 * levels[quietest]), 0.5 * levels.max())
+    end = quietest + int(np.argmax(levels[quietest:] > ceiling)) + 1
+    return signal[int(0.35 * end * block) : end * block]
+
+
+def falling_part(signal: Reals, floor: float) -> Reals | None:
+    """The later part of the stretch in which the signal falls from its loudest to `floor` (rms)."""
+    for block in (len(signal) // 200, len(signal) // 4000, 8):  # a fast decay needs finer blocks
+        block = max(block, 8)
+        levels = block_rms(signal, block)
+        if len(levels) < 3:
+            return None
+        start = int(levels[: len(levels) // 2 + 1].argmax())
+        audible = levels[start:] > max(floor, 1e-8 * levels[start])
+        length = len(audible) - int(np.argmax(audible[::-1])) if audible.any() else 0
+        if length >= 20:
+            break
+        signal = signal[: (start + length + 2) * block]
+    return signal[int((start + 0.35 * length) * block) : (start + length) * block]

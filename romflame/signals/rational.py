@@ -1,0 +1,86 @@
+"""Rational transfer functions with a delay, and their state-space forms."""
+
+from math import factorial
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from romflame.arrays import Complexes, Reals
+from romflame.settings import NonNegative, Settings
+
+Polynomial = Annotated[tuple[float, ...], Field(min_length=1)]
+
+
+class StateSpace(NamedTuple):
+    """x' = a x + b v and y = c x + d v, all matrices."""
+
+    a: Reals
+    b: Reals
+    c: Reals
+    d: Reals
+
+
+class Rational(Settings):
+    """numerator(s) / denominator(s) × exp(-s delay), highest power of s (in 1/s) first."""
+
+    numerator: Polynomial
+    denominator: Polynomial = (1.0,)
+    delay: NonNegative = 0.0
+
+    @model_validator(mode="after")
+    def _causal_and_stable(self) -> Self:
+        numerator, denominator = self._polynomials()
+        if not len(denominator):
+            raise ValueError(f"expected a denominator other than zero, found {self.denominator}")
+        if len(numerator) > len(denominator):
+            raise ValueError(
+                f"expected a numerator of degree {len(denominator) - 1} at most, like the "
+                f"denominator, found degree {len(numerator) - 1}"
+            )
+        if (self.poles.real >= 0).any():
+            raise ValueError(
+                f"expected a stable denominator, found a pole at {max(self.poles):.5g} 1/s"
+            )
+        return self
+
+    def _polynomials(self) -> tuple[Reals, Reals]:
+        numerator, denominator = np.array(self.numerator), np.array(self.denominator)
+        return np.trim_zeros(numerator, "f"), np.trim_zeros(denominator, "f")
+
+    @property
+    def poles(self) -> Complexes:
+        return np.roots(self.denominator).astype(complex)
+
+    def at(self, s: Complexes) -> Complexes:
+        ratio = np.polyval(self.numerator, s) / np.polyval(self.denominator, s)
+        return np.asarray(ratio * np.exp(-s * self.delay))
+
+    def state_space(self) -> StateSpace:
+        """The rational part in companion form, with s scaled so that its states are of one size."""
+        numerator, denominator = self._polynomials()
+        order = len(denominator) - 1
+        rate = abs(denominator[-1] / denominator[0]) ** (1 / max(order, 1))
+        scale = denominator[0] * rate ** np.arange(order + 1)
+        numerator = np.pad(numerator, (order + 1 - len(numerator), 0)) / scale
+        denominator = denominator / scale
+        a = np.eye(order, k=-1)
+        a[:1] = -denominator[1:]
+        c = numerator[1:] - numerator[0] * denominator[1:]
+        return StateSpace(rate * a, rate * np.eye(order, 1), c[None], numerator[None, :1])
+
+
+def exact_step(a: Reals, b: Reals, dt: float) -> tuple[Reals, Reals]:
+    """x[n] = transition x[n-1] + Σₖ drive[k] v[n-k] for x' = a x + b v, with k from 0 to 3.
+
+    The poles are kept exactly, and v is taken as the cubic through its last four samples.
+    """
+    from scipy.linalg import expm
+
+    states = len(a)
+    # The exponential of this chain holds the integrals of exp(a t) against 1, t, t²/2 and t³/6.
+    chain = np.eye(5 * states, k=states)
+    chain[:states, :states] = a * dt
+    blocks = expm(chain)[:states].reshape(states, 5, states).swapaxes(0, 1)
+    powers = np.array([[node**p / factorial(p) for p in range(4)] for node in (1, 0, -1, -2)])
+    return blocks[0], np.einsum("pk,pij->kij", np.linalg.inv(powers), blocks[1:]) @ b * dt

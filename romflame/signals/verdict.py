@@ -1,0 +1,128 @@
+"""What an oscillation is doing: the one judge of simulated and of measured signals."""
+
+from dataclasses import dataclass, replace
+from math import inf, pi
+
+import numpy as np
+
+from romflame.arrays import Reals
+from romflame.signals.growth import dominant_mode, falling_part, rising_part
+from romflame.signals.spectrum import BLOCK_PERIODS, Spectrum
+from romflame.signals.states import Finding, State, clean_state, noisy_state
+
+_LONGEST_SPECTRUM = 1 << 16
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: State
+    settled: bool = False
+    """Whether more of the signal would be unlikely to change the verdict."""
+    frequency: float | None = None
+    """The fundamental in Hz; of the least damped mode, if the signal dies away."""
+    growth_rate: float | None = None
+    """In 1/s, while the amplitude was small."""
+    window: int = 0
+    """How many of the last samples hold the oscillation to take harmonics from; 0 if none do."""
+    second_frequency: float | None = None
+    too_high: float | None = None
+    """The frequency of an oscillation above the limit, if one has taken over."""
+
+
+def judge(
+    signal: Reals,
+    dt: float,
+    *,
+    beginning: Reals | None = None,
+    noisy: bool | None = None,
+    linear: bool = False,
+    floor: float = 0.0,
+    max_frequency: float = inf,
+    blown_up: bool = False,
+) -> Verdict:
+    """The verdict on the end of a signal.
+
+    `beginning` is the start of the record, if `signal` is only its end. `noisy` says whether
+    randomness drives the signal; by default its spectrum tells. A `linear` system has no limit
+    cycle. Amplitudes below `floor` are rounding noise. A signal that has `blown_up` is growing.
+    """
+    verdict = judge_state(signal, dt, beginning, noisy, linear, floor, max_frequency)
+    if blown_up and verdict.state != "growing":
+        verdict = Verdict("unsettled" if verdict.too_high else "growing", too_high=verdict.too_high)
+    if verdict.too_high or len(signal) < 64:
+        return verdict
+    start = signal if beginning is None else beginning
+    if noisy is None:
+        noisy = _has_noise(signal, dt)
+    late_level = float(signal[-min(len(signal) // 8, _LONGEST_SPECTRUM) :].std())
+    if verdict.state == "stable":
+        part = falling_part(start, max(30 * floor, 2 * late_level if noisy else 0))
+        if noisy and not verdict.window and start[: len(start) // 2].std() < 1.5 * late_level:
+            part = None  # noise keeps it going, so there is no decay to measure
+        elif noisy and verdict.window:
+            part = falling_part(start, 0)
+    elif linear or not verdict.frequency:
+        part = start[len(start) // 3 :]
+    else:
+        block = max(8, round(2 / (verdict.frequency * dt)))
+        part = rising_part(start, block, (0.3 if noisy else 0.03) * late_level)
+        if part is None and verdict.state == "growing":
+            part = start[len(start) // 8 : len(start) // 2]
+    near = verdict.frequency if linear or noisy else None
+    mode = None if part is None else dominant_mode(part, dt, max_frequency, near)
+    if verdict.state == "stable":
+        verdict = replace(verdict, window=0)
+    if mode is None:
+        return verdict
+    frequency = verdict.frequency if verdict.window else mode.imag / (2 * pi)
+    return replace(verdict, growth_rate=mode.real, frequency=frequency)
+
+
+def judge_state(
+    signal: Reals,
+    dt: float,
+    beginning: Reals | None,
+    noisy: bool | None,
+    linear: bool,
+    floor: float,
+    max_frequency: float,
+) -> Verdict:
+    """The verdict without its growth rate, which is cheap enough to ask for again and again."""
+    if len(signal) < 64:
+        return Verdict("unsettled")
+    start = signal if beginning is None else beginning
+    peak = max(float(np.ptp(start[:_LONGEST_SPECTRUM])), float(np.ptp(signal[-4096:]))) / 2
+    floor = max(floor, 1e-10 * peak)
+    # Few periods need a long look; a long record is judged by its last third.
+    for share in (3, 1):
+        recent = signal[-min(len(signal) // share, _LONGEST_SPECTRUM * (1 if share > 1 else 16)) :]
+        frequencies, amplitudes = Spectrum.of(recent, dt).lines(floor)
+        if len(frequencies) and frequencies[0] * len(recent) * dt > 4:
+            break
+        if recent.std() <= floor:
+            return Verdict("stable", settled=True)
+    if not len(frequencies):
+        return Verdict("stable", settled=True) if floor > 1e-10 * peak else Verdict("unsettled")
+    if frequencies[0] > max_frequency:
+        if amplitudes[0] > 0.1 * peak:
+            return Verdict("unsettled", settled=True, too_high=float(frequencies[0]))
+        floor = max(floor, 1e-4 * amplitudes[0])
+        frequencies = frequencies[(frequencies <= max_frequency) & (amplitudes > floor)]
+        if not len(frequencies):
+            return Verdict("stable", settled=True)
+    tallest = float(frequencies[0])
+    if len(signal) * dt * tallest < BLOCK_PERIODS:
+        return Verdict("unsettled", frequency=tallest)
+    finding: Finding
+    if _has_noise(signal, dt) if noisy is None else noisy:
+        finding = noisy_state(signal, dt, tallest, max_frequency, linear)
+    else:
+        finding = clean_state(signal, dt, tallest, max_frequency, linear, floor, peak)
+    return Verdict(**finding._asdict())
+
+
+def _has_noise(signal: Reals, dt: float) -> bool:
+    """Whether the spectrum has a floor between its lines, as no deterministic tone's has."""
+    spectrum = Spectrum.of(signal[-min(len(signal) // 2, _LONGEST_SPECTRUM) :], dt).amplitudes
+    nearby = spectrum[: max(64, 6 * int(spectrum.argmax()))]
+    return bool(np.quantile(nearby, 0.25) > 3e-6 * spectrum.max())
