@@ -1,0 +1,1 @@
+"""Acoustics of any kind, reduced to one sparse linear system with delays."""

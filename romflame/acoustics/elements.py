@@ -1,0 +1,148 @@
+"""The elements of a chain. Each is written once, as its part of the delay system."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from math import pi
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from romflame.acoustics.chain import Chain, Name
+from romflame.acoustics.gas import Flow, Gamma, Gas
+from romflame.acoustics.joints import enthalpy_rise, heat_addition, heated_flow
+from romflame.acoustics.model import FlamePort, Tone
+from romflame.acoustics.system import Fluctuation
+from romflame.errors import InputError
+from romflame.settings import NonNegative, Positive, Settings
+
+
+class Element(Settings, ABC):
+    name: Name | None = None
+
+    @property
+    def inlet_area(self) -> float | None:
+        """The area at its upstream end, if the element has a length."""
+        return None
+
+    @abstractmethod
+    def add_to(self, chain: Chain) -> None: ...
+
+
+class Duct(Element):
+    """A straight duct with uniform mean flow, given by its `radius` or its `area`."""
+
+    type: Literal["duct"] = "duct"
+    length: Positive
+    radius: Positive | None = None
+    area: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if (self.radius is None) == (self.area is None):
+            found = "neither" if self.area is None else "both"
+            raise ValueError(f"expected one of radius and area, found {found}")
+        return self
+
+    @property
+    def inlet_area(self) -> float:
+        return self.area or pi * (self.radius or 0) ** 2
+
+    def add_to(self, chain: Chain) -> None:
+        chain.change_area(self.inlet_area)
+        chain.add_duct(self.length)
+
+
+class _Heating(Element):
+    """The area changes to the next duct's, and then heat is added at constant area."""
+
+    temperature: Positive | None = None
+    temperature_ratio: Positive | None = None
+    power: float | None = None
+    """Q̄ in W. By default it is the mean enthalpy rise; given alone, it sets the temperature."""
+    gamma: Gamma | Literal["air"] | None = None
+    gas_constant: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_temperature(self) -> Self:
+        if self.temperature and self.temperature_ratio:
+            raise ValueError("expected one of temperature and temperature_ratio, found both")
+        if not (self.temperature or self.temperature_ratio or self.power):
+            raise ValueError("expected temperature, temperature_ratio or power, found none")
+        return self
+
+    def _add_heat(self, chain: Chain, q: Fluctuation) -> float:
+        """Returns the mean rise in total enthalpy, in J/kg."""
+        arriving_temperature = chain.section.flow.temperature
+        chain.change_area(chain.next_area)
+        if chain.cold:
+            return 0.0
+        before = chain.section.flow
+        if self.power and not before.velocity:
+            raise InputError("power needs a mean flow to carry it away, found inlet velocity 0")
+        gas = Gas(
+            gamma=self.gamma or before.gas.gamma,
+            gas_constant=self.gas_constant or before.gas.gas_constant,
+        )
+        temperature = self.temperature or (self.temperature_ratio or 0) * arriving_temperature
+        after = heated_flow(before, gas, temperature) if temperature else self._powered(before, gas)
+        rise = self.power / chain.mass_flow if self.power else enthalpy_rise(before, after)
+        chain.section = heat_addition(chain.section, after, rise, q * (rise * chain.mass_flow))
+        return rise
+
+    def _powered(self, before: Flow, gas: Gas) -> Flow:
+        wanted, after = (self.power or 0) / before.mass_flow, before
+        for _ in range(100):
+            temperature = after.temperature + (wanted - enthalpy_rise(before, after)) / after.cp
+            if temperature <= 0:
+                raise InputError(f"power: {self.power:g} W would cool the gas below 0 K")
+            after = heated_flow(before, gas, temperature)
+        return after
+
+
+class Flame(_Heating):
+    """A compact flame, whose `model` maps u at the end of the duct before it to q."""
+
+    type: Literal["flame"] = "flame"
+    model: str
+
+    def add_to(self, chain: Chain) -> None:
+        arriving = chain.section
+        q, disturbance = chain.builder.input(), chain.builder.input()
+        u = arriving.velocity / chain.mean_velocity
+        chain.flames.append(FlamePort(chain.element, self.model, q, u, chain.x))
+        if chain.cold:
+            self._add_heat(chain, Fluctuation())
+            return
+        chain.disturbances.append(disturbance)
+        if self._add_heat(chain, Fluctuation({q: 1.0, disturbance: 1.0})) <= 0:
+            raise InputError(
+                f"expected the flame to heat the gas, which arrives at "
+                f"{arriving.flow.temperature:.5g} K, found {chain.section.flow.temperature:.5g} K"
+            )
+
+
+class Heat(_Heating):
+    """Steady heat addition or loss, with no flame model."""
+
+    type: Literal["heat"] = "heat"
+
+    def add_to(self, chain: Chain) -> None:
+        self._add_heat(chain, Fluctuation())
+
+
+class Loudspeaker(Element):
+    """A compact source that adds a tone of `amplitude`, in m/s, to the acoustic velocity."""
+
+    type: Literal["loudspeaker"] = "loudspeaker"
+    frequency: Positive
+    amplitude: NonNegative
+    start: NonNegative = 0.0
+    stop: Positive | None = None
+
+    def add_to(self, chain: Chain) -> None:
+        if self.stop is not None and self.stop <= self.start:
+            raise InputError(f"stop: expected a time after start, found {self.stop:g}")
+        signal = chain.builder.input()
+        chain.tones.append(Tone(signal, self.frequency, self.amplitude, self.start, self.stop))
+        velocity = chain.section.velocity + Fluctuation({signal: 1.0})
+        chain.section = replace(chain.section, velocity=velocity)

@@ -1,0 +1,64 @@
+"""What every kind of acoustics hands to the solvers."""
+
+from dataclasses import dataclass
+
+from romflame.acoustics.gas import Flow
+from romflame.acoustics.system import DelaySystem, Fluctuation
+
+
+@dataclass(frozen=True)
+class FlamePort:
+    """Where a flame model plugs in: it reads `u`, and drives the input signal `q`."""
+
+    name: str
+    model: str
+    q: int
+    u: Fluctuation
+    x: float | None = None
+
+
+@dataclass(frozen=True)
+class Sensor:
+    name: str
+    signal: Fluctuation
+    units: str
+    x: float | None = None
+
+
+@dataclass(frozen=True)
+class Tone:
+    """The input `signal` is amplitude × sin(2π frequency t) between `start` and `stop`."""
+
+    signal: int
+    frequency: float
+    amplitude: float
+    start: float
+    stop: float | None
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A uniform piece of duct, with the pressure waves that set out from its two ends."""
+
+    element: str
+    x: float
+    length: float
+    flow: Flow
+    forward: Fluctuation
+    backward: Fluctuation
+
+
+@dataclass(frozen=True)
+class Acoustics:
+    system: DelaySystem
+    flames: tuple[FlamePort, ...]
+    sensors: tuple[Sensor, ...]
+    disturbances: tuple[int, ...]
+    """The inputs for the kick and for noise: beside each flame's q, or else at the inlet."""
+    max_frequency: float
+    """Where the description ends, in Hz, unless the case says otherwise."""
+    slowest_period: float
+    """About the period of the lowest mode, in s."""
+    tones: tuple[Tone, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    warnings: tuple[str, ...] = ()
