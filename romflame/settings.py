@@ -3,8 +3,9 @@
 import tomllib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import (
     BaseModel,
@@ -121,10 +122,13 @@ def _name_of(item: Any, position: int) -> str:
     return name if isinstance(name, str) and name else str(position)
 
 
+_adapter = cache(TypeAdapter)
+
+
 def validated(kind: type[T], table: Any, folder: Path | None = None, key: str = "") -> T:
     """Build `kind` from a table that stands under `key` in a file in `folder`."""
     try:
-        return TypeAdapter(kind).validate_python(table, context={"folder": folder})
+        return cast(T, _adapter(kind).validate_python(table, context={"folder": folder}))  # type: ignore[arg-type]
     except ValidationError as error:
         raise InputError("; ".join(_problems(error, table, key))) from None
 

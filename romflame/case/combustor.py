@@ -1,0 +1,123 @@
+"""A case with everything loaded: what the solvers work on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from romflame.acoustics.assembly import assemble
+from romflame.acoustics.model import Acoustics
+from romflame.case.flames import CaseLoader, FlameLike
+from romflame.case.schema import Case, CaseLike, load_case
+from romflame.errors import InputError, choices, located
+from romflame.flame.history import HistoryFlame
+from romflame.flame.model import FlameModel
+from romflame.hooks import Registry
+from romflame.results import Provenance
+from romflame.settings import Overrides
+
+FlameChoice = FlameLike | Sequence[str] | None
+"""A flame for every flame element, or "ELEMENT=NAME" for one of them, or several such strings."""
+
+_RESERVED = {"u", "q", "time", "envelope", "harmonics", "harmonic", "signal", "flame", "state"}
+
+
+@dataclass(frozen=True, eq=False)
+class Combustor:
+    """Acoustics and a model for each flame. It holds no open file, and can be pickled."""
+
+    case: Case
+    acoustics: Acoustics
+    flames: tuple[FlameModel, ...]
+    provenance: Provenance
+    warnings: tuple[str, ...] = ()
+
+    def with_flames(self, flames: Sequence[FlameModel]) -> Self:
+        limit = self.acoustics.max_frequency
+        # A model that serves several flames stays one object, so that it is prepared once.
+        prepared = {id(model): model.within(limit) for model in flames}
+        return replace(self, flames=tuple(prepared[id(model)] for model in flames))
+
+    @property
+    def linear(self) -> bool:
+        return all(model.traits.linear for model in self.flames)
+
+    @property
+    def all_warnings(self) -> list[str]:
+        """What the plugins, the acoustics and the flame models have to say."""
+        of_flames = [
+            f"{port.model}: {text}"
+            for port, model in zip(self.acoustics.flames, self.flames, strict=True)
+            for text in model.traits.warnings
+        ]
+        return list(dict.fromkeys([*self.warnings, *self.acoustics.warnings, *of_flames]))
+
+
+def load_combustor(
+    case: CaseLike | Combustor,
+    flame: FlameChoice = None,
+    overrides: Overrides | None = None,
+    registry: Registry | None = None,
+) -> Combustor:
+    """Load a case once, to hand it to several commands."""
+    if not isinstance(case, Combustor):
+        return build_combustor(CaseLoader(load_case(case, overrides), registry), flame)
+    if flame is not None or overrides:
+        raise InputError("a loaded combustor takes no flame or overrides; give them the case")
+    return case
+
+
+def build_combustor(loader: CaseLoader, flame: FlameChoice = None) -> Combustor:
+    case = loader.case
+    with located(case.source):
+        acoustics = assemble(
+            case.acoustics,
+            case.gas,
+            case.inlet,
+            case.elements,
+            case.outlet,
+            case.probes,
+            case.run.max_frequency,
+            loader.read,
+        )
+        if taken := _RESERVED.intersection(sensor.name for sensor in acoustics.sensors):
+            raise InputError(f"probes: results use the name {taken.pop()!r}; choose another")
+        chosen = _chosen({port.name: port.model for port in acoustics.flames}, flame)
+        if case.acoustics.flame_response and not getattr(case.acoustics, "cold", False):
+            distinct = {id(choice): choice for choice in chosen.values()}
+            loaded = {key: loader.flame(choice) for key, choice in distinct.items()}
+            models = [loaded[id(choice)] for choice in chosen.values()]
+        else:
+            chosen, models = dict.fromkeys(chosen, "none"), [_silent_flame()] * len(chosen)
+    names = [choice if isinstance(choice, str) else "given" for choice in chosen.values()]
+    ports = [replace(port, model=name) for port, name in zip(acoustics.flames, names, strict=True)]
+    provenance = loader.provenance()
+    provenance.settings["flames_in_use"] = {port.name: port.model for port in ports}
+    acoustics = replace(acoustics, flames=tuple(ports))
+    problems = tuple(loader.registry.problems)
+    return Combustor(case, acoustics, (), provenance, problems).with_flames(models)
+
+
+def _chosen(models: dict[str, FlameLike], flame: FlameChoice) -> dict[str, FlameLike]:
+    """The flame of each element, by the element's name."""
+    if flame is None:
+        return models
+    several: Sequence[FlameLike] = (
+        flame if isinstance(flame, Sequence) and not isinstance(flame, str) else [flame]
+    )
+    for choice in several:
+        if not models:
+            raise InputError("a flame was chosen, but the case has no flame element")
+        if not isinstance(choice, str) or "=" not in choice:
+            models = dict.fromkeys(models, choice)
+            continue
+        element, _, name = choice.partition("=")
+        if element not in models:
+            raise InputError(f"no flame element is named {element!r}; {choices(element, models)}")
+        models[element] = name
+    return models
+
+
+def _silent_flame() -> FlameModel:
+    return HistoryFlame.fir(np.zeros(1), dt=1e-9)

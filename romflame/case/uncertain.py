@@ -1,0 +1,5 @@
+from romflame.settings import Settings
+
+
+class Uncertain(Settings):
+    pass

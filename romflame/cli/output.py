@@ -1,0 +1,105 @@
+"""Doing a command's work under a progress bar, then saving and printing its result."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from romflame.arrays import Progress
+    from romflame.results import Result, Table
+
+AnyResult = TypeVar("AnyResult", bound="Result")
+_MOST_ROWS = 40
+
+
+def folder_for(source: Path, out: Path | None) -> Path:
+    folder = out or Path(source.resolve().stem)
+    # An input may itself be a folder, or a file without a suffix, in the working directory.
+    return Path(f"{folder}-results") if not out and folder.resolve() == source.resolve() else folder
+
+
+def complete(
+    kind: type[AnyResult],
+    work: Callable[["Progress"], AnyResult],
+    folder: Path,
+    as_json: bool,
+    report: bool,
+) -> None:
+    """Exits with status 3 if a check failed."""
+    kind.check_folder(folder)
+    # Whatever a plugin prints must not end up inside the JSON.
+    with redirect_stdout(sys.stderr), _progress_bar(kind.kind) as progress:
+        result = work(progress)
+    try:
+        written = result.save(folder, report)
+    finally:  # a full disk does not cost the answer too
+        if as_json:
+            print_json(result.to_dict())
+        else:
+            _print_summary(result)
+    if not as_json:
+        print(f"Wrote {', '.join(map(str, written))}")
+    if result.failures:
+        raise typer.Exit(3)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, allow_nan=False))
+
+
+@contextmanager
+def _progress_bar(label: str) -> Iterator["Progress"]:
+    """A bar on a terminal, once the work has taken long enough to want one."""
+    started, bars = time.monotonic(), list[Any]()
+    with ExitStack() as stack:
+
+        def show(done: float, total: float) -> None:
+            if not bars and sys.stderr.isatty() and time.monotonic() > started + 1:
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+                bars.append((bar, bar.add_task(label)))
+            for bar, task in bars:
+                bar.update(task, completed=done, total=total)
+
+        yield show
+
+
+def _print_summary(result: "Result") -> None:
+    from rich.console import Console
+
+    console = Console(markup=False, highlight=False, soft_wrap=True)
+    console.print(result.headline(), style="bold")
+    for text in result.failures:
+        console.print(f"Check failed: {text}", style="red")
+    for text in result.warnings:
+        console.print(f"Warning: {text}", style="yellow")
+    print_tables(result.tables())
+
+
+def print_tables(tables: Iterable["Table"]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    from romflame.results import cell_text
+
+    console = Console(markup=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    for title, columns, rows in tables:
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_header=bool(columns), show_edge=False)
+        for row in rows[:_MOST_ROWS]:
+            table.add_row(*map(cell_text, row))
+        console.print(f"\n{title}", style="bold")
+        console.print(table)
+        if len(rows) > _MOST_ROWS:
+            console.print(f" ... and {len(rows) - _MOST_ROWS} more rows in the files")
+    console.print()

@@ -1,0 +1,70 @@
+"""Writing into a user's folder: all files or none, and never over a file that is not ours.
+
+A hidden list in the folder holds a fingerprint of each file that romflame wrote there.
+"""
+
+import json
+import os
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from romflame.errors import InputError
+
+Content = str | bytes | Callable[[Path], None]
+"""Text, bytes, or a function that writes the file at the path it is given."""
+
+_LIST = ".romflame"
+
+
+def _fingerprint(path: Path) -> str:
+    with path.open("rb") as file:
+        return f"{path.stat().st_size}-{zlib.crc32(file.read(1 << 20)):08x}"
+
+
+def _is_ours(path: Path) -> bool:
+    note = path.parent / _LIST / path.name
+    return path.is_file() and note.is_file() and _fingerprint(path) in json.loads(note.read_text())
+
+
+def check_writable(folder: Path, names: Iterable[str]) -> None:
+    """Refuse now, before any long work, what `write_files` would refuse."""
+    nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"{folder}: expected a folder to write in, but {nearest} is not one")
+    for path in (folder / name for name in names):
+        if path.exists() and not _is_ours(path):
+            raise InputError(
+                f"{path} is not a file as romflame wrote it, so it is left alone; "
+                "move it, or choose another place with --out"
+            )
+
+
+def write_files(folder: Path, files: Mapping[str, Content]) -> list[Path]:
+    """Replace earlier results only once every new file is whole and on the disk."""
+    check_writable(folder, files)
+    try:
+        (folder / _LIST).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="writing-", dir=folder / _LIST) as scratch:
+            drafts = {name: Path(scratch, name) for name in files}
+            for name, draft in drafts.items():
+                _write(draft, files[name])
+            for name, draft in drafts.items():
+                # Both versions count as ours, so that a kill between the two steps does no harm.
+                known = [_fingerprint(path) for path in (draft, folder / name) if path.exists()]
+                _write(Path(scratch, _LIST), json.dumps(known))
+                Path(scratch, _LIST).replace(folder / _LIST / name)
+            return [draft.replace(folder / name) for name, draft in drafts.items()]
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"{folder}: cannot be written: {cause}") from None
+
+
+def _write(path: Path, content: Content) -> None:
+    if callable(content):
+        content(path)
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

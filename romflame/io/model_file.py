@@ -1,0 +1,72 @@
+"""The model file: one ONNX file that onnxruntime runs alone, and that describes itself.
+
+A flame model takes `u_history` [batch, taps], newest first, and gives `q` [batch, members].
+A table model takes `inputs` [batch, columns] and gives `outputs` [batch, members, targets].
+Both are float32, with all scaling inside the graph.
+"""
+
+import json
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from romflame.errors import InputError, located
+from romflame.settings import Positive, Settings, validated
+from romflame.version import __version__
+
+if TYPE_CHECKING:
+    from onnx import GraphProto, ModelProto
+
+FORMAT = 1
+_KEY = "romflame"
+
+
+class ModelInfo(Settings):
+    """What the metadata key `romflame` holds."""
+
+    format: int = FORMAT
+    kind: Literal["flame", "table"] = "flame"
+    version: str = __version__
+    dt: Positive | None = None
+    band: Positive | None = None
+    band_limited: bool = True
+    """Whether the graph limits its input to the band by itself, as trained models do."""
+    amplitude_range: tuple[float, float] | None = None
+    inputs: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Repeated with every result that uses the model, such as a failed leakage check."""
+    provenance: dict[str, Any] = Field(default_factory=dict)
+    details: dict[str, Any] = Field(default_factory=dict)
+    """Whatever else its user needs, such as the calibration of a table model."""
+
+
+def model_bytes(model: "GraphProto | ModelProto", info: ModelInfo) -> bytes:
+    """The file's content. A bare graph must keep to opset 17, which every onnxruntime reads."""
+    import onnx
+
+    if isinstance(model, onnx.GraphProto):
+        opset = onnx.helper.make_opsetid("", 17)
+        model = onnx.helper.make_model(model, ir_version=8, opset_imports=[opset])
+    model.producer_name, model.producer_version = "romflame", __version__
+    onnx.helper.set_model_props(model, {_KEY: info.model_dump_json()})
+    onnx.checker.check_model(model)
+    return bytes(model.SerializeToString())
+
+
+def read_model_info(model: "ModelProto") -> ModelInfo | None:
+    """None for a file that romflame did not write."""
+    text = next((entry.value for entry in model.metadata_props if entry.key == _KEY), None)
+    if text is None:
+        return None
+    with located(f"metadata {_KEY!r}"):
+        try:
+            table = json.loads(text)
+        except ValueError as error:
+            raise InputError(f"expected JSON: {error}") from None
+        version = table.get("format") if isinstance(table, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise InputError(
+                f"found format {version}, but this version reads up to {FORMAT}; upgrade romflame"
+            )
+        return validated(ModelInfo, table)

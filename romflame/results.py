@@ -1,0 +1,143 @@
+"""What every command returns: figures for JSON, arrays for HDF5, and words for people."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from pydantic import ConfigDict, Field, InstanceOf
+
+import romflame
+from romflame.errors import InputError
+from romflame.io.folder import Content, check_writable, write_files
+from romflame.io.store import Variable, read_store, write_store
+from romflame.settings import Settings
+from romflame.version import __version__
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Record(Settings):
+    """A part of a result. NaN and infinity are allowed, and become null in JSON."""
+
+    model_config = ConfigDict(allow_inf_nan=True)
+
+
+class Provenance(Record):
+    version: str = __version__
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """The case or training file, with every default filled in."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each input file."""
+
+
+def file_hashes(paths: Iterable[Path]) -> dict[str, str]:
+    def digest(path: Path) -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    return {str(path): digest(path) for path in dict.fromkeys(paths)}
+
+
+class Table(NamedTuple):
+    """Rows for people to read. With no `columns`, each row is a label and a value."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(cell_text, value))
+    if value is None or value != value:
+        return "-"
+    return f"{value:.5g}" if isinstance(value, float) else str(value)
+
+
+class Result(Record, ABC):
+    """A result is returned also when a check fails; `failures` then says which."""
+
+    kind: ClassVar[str]
+    """The command. It names the files, and the module of `romflame.report` that draws them."""
+    other_files: ClassVar[tuple[str, ...]] = ()
+    """The names of what `files` returns."""
+
+    warnings: tuple[str, ...] = ()
+    failures: tuple[str, ...] = ()
+    provenance: Provenance = Field(default_factory=Provenance, exclude=True, repr=False)
+    arrays: dict[str, InstanceOf[Variable]] = Field(default_factory=dict, exclude=True, repr=False)
+
+    @abstractmethod
+    def headline(self) -> str:
+        """The verdict, in a sentence."""
+
+    @abstractmethod
+    def tables(self) -> list[Table]:
+        """The figures behind the verdict, the main table first."""
+
+    def files(self) -> dict[str, Content]:
+        """What `save` writes besides the result file and the report."""
+        return {}
+
+    @classmethod
+    def page_name(cls) -> str:
+        return f"{cls.kind}.html"
+
+    def __str__(self) -> str:
+        return self.headline()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints. Failed checks are listed among the warnings too."""
+        document: dict[str, Any] = json.loads(self.model_dump_json())
+        return document | {"warnings": [*self.failures, *self.warnings]}
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        table = self.tables()[0]
+        return pd.DataFrame(list(table.rows), columns=list(table.columns) or None)
+
+    def plot(self, figure: str | None = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw all figures of the report, or the one named, on `ax` if given."""
+        from romflame.report import plot
+
+        return plot(self, figure, ax)
+
+    @classmethod
+    def check_folder(cls, folder: str | Path) -> None:
+        check_writable(Path(folder), [f"{cls.kind}.h5", cls.page_name(), *cls.other_files])
+
+    def save(self, folder: str | Path, report: bool = True) -> list[Path]:
+        """Write the result, and its HTML report, in place of earlier ones in `folder`."""
+        documents = {
+            "summary": json.loads(self.model_dump_json()),
+            "provenance": self.provenance.model_dump(mode="json"),
+        }
+        store = partial(
+            write_store, kind=type(self).__name__, documents=documents, variables=self.arrays
+        )
+        files = self.files() | {f"{self.kind}.h5": store}
+        if report or Path(folder, self.page_name()).exists():
+            from romflame.report import page
+
+            # An earlier page is never left to describe a result that is gone.
+            files[self.page_name()] = page(self, figures=report)
+        return write_files(Path(folder), files)
+
+
+def load_result(path: str | Path) -> Any:
+    """The result in an HDF5 file that `save` or a command wrote."""
+    name, documents, arrays = read_store(Path(path))
+    kind = getattr(romflame, name, None)
+    if not (isinstance(kind, type) and issubclass(kind, Result)):
+        raise InputError(f"{path}: holds a {name}, which this version of romflame does not know")
+    return kind(**documents["summary"], provenance=documents["provenance"], arrays=arrays)

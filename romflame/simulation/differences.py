@@ -1,0 +1,86 @@
+"""A delay system in discrete time: one difference equation for each of its equations.
+
+Waves and the filters they pass through are treated so that no energy is gained or lost that the
+continuous system would not gain or lose: delays become all-pass filters, whatever their length,
+and states follow the trapezoidal rule. A system of states alone is integrated exactly.
+"""
+
+from collections import defaultdict
+from math import ceil, comb, prod
+
+import numpy as np
+
+from romflame.acoustics.system import DelaySystem, Equation
+from romflame.errors import InputError
+from romflame.signals.rational import exact_step
+
+Sample = tuple[int, int]
+"""A signal, and how many steps ago."""
+Difference = dict[Sample, float]
+"""Coefficients of samples, whose sum is zero."""
+
+
+def differences(system: DelaySystem, dt: float) -> list[Difference]:
+    if any(isinstance(c, complex) for e in system.equations for c in e.right.terms.values()):
+        raise InputError(
+            "a constant complex reflection has no form in time, since it would answer before it "
+            "is struck. Give a gain and a delay that match it at the frequency of interest, "
+            "{ numerator = [gain], delay = seconds }, or a table of it over frequency; "
+            "`romflame modes` takes it as it is"
+        )
+    if all(equation.state is not None for equation in system.equations):
+        return _integrated_exactly(system, dt)
+    return [_difference(equation, dt) for equation in system.equations]
+
+
+def _difference(equation: Equation, dt: float) -> Difference:
+    own: Difference = {}
+    spread = {0: 1.0}  # the weights with which the right side counts, by lag
+    if equation.state is not None:
+        own, spread = {(equation.state, 0): 1.0, (equation.state, 1): -1.0}, {0: dt / 2, 1: dt / 2}
+    elif equation.delayed is not None:
+        whole, denominator = _all_pass(equation.delay / dt)
+        own = {(equation.delayed, lag): a for lag, a in enumerate(denominator)}
+        spread = {whole + lag: a for lag, a in enumerate(reversed(denominator))}
+    difference = defaultdict(float, own)
+    for signal, coefficient in equation.right.terms.items():
+        for lag, weight in spread.items():
+            difference[signal, lag] -= coefficient * weight
+    return difference
+
+
+def _all_pass(steps: float) -> tuple[int, list[float]]:
+    """Whole steps, and the denominator of Thiran's maximally flat all-pass for the remainder."""
+    if abs(steps - round(steps)) < 1e-9:
+        return round(steps), [1.0]
+    # It is stable above order - 1 steps; just above, it would ring at the Nyquist frequency.
+    order = min(3, max(1, ceil(steps - 0.15)))
+    whole = max(0, round(steps) - order)
+    excess = steps - whole - order
+    return whole, [1.0] + [
+        (-1) ** k * comb(order, k) * prod((excess + n) / (excess + n + k) for n in range(order + 1))
+        for k in range(1, order + 1)
+    ]
+
+
+def _integrated_exactly(system: DelaySystem, dt: float) -> list[Difference]:
+    from scipy.sparse.csgraph import connected_components
+
+    states = {signal: row for row, signal in enumerate(system.unknowns)}
+    inputs = sorted({z for e in system.equations for z in e.right.terms} - states.keys())
+    columns = states | {signal: len(states) + i for i, signal in enumerate(inputs)}
+    matrix = np.zeros((len(states), len(columns)))
+    for row, equation in enumerate(system.equations):
+        for signal, coefficient in equation.right.terms.items():
+            matrix[row, columns[signal]] = coefficient
+    a, b = np.hsplit(matrix, [len(states)])
+    count, block_of = connected_components(a != 0)
+    result: list[Difference] = [{} for _ in states]
+    for block in (np.flatnonzero(block_of == label) for label in range(count)):
+        transition, drive = exact_step(a[np.ix_(block, block)], b[block], dt)
+        for i, row in enumerate(block.tolist()):
+            result[row][system.unknowns[row], 0] = -1.0
+            result[row] |= {(system.unknowns[z], 1): transition[i, j] for j, z in enumerate(block)}
+            for lag, weights in enumerate(drive[:, i]):
+                result[row] |= {(z, lag): w for z, w in zip(inputs, weights, strict=True) if w}
+    return result

@@ -1,0 +1,34 @@
+"""The geometry and mean flow of a combustor, as results keep it."""
+
+from romflame.acoustics.model import Acoustics
+from romflame.results import Record
+
+
+class Layout(Record):
+    """One entry per uniform piece of duct, and the places of flames and probes, in SI units."""
+
+    element: tuple[str, ...]
+    x: tuple[float, ...]
+    length: tuple[float, ...]
+    radius: tuple[float, ...]
+    temperature: tuple[float, ...]
+    velocity: tuple[float, ...]
+    flames: dict[str, float | None]
+    probes: dict[str, float | None]
+
+
+def layout_of(acoustics: Acoustics) -> Layout | None:
+    """None for acoustics that have no geometry, such as an imported state space."""
+    segments = acoustics.segments
+    if not segments:
+        return None
+    return Layout(
+        element=tuple(segment.element for segment in segments),
+        x=tuple(segment.x for segment in segments),
+        length=tuple(segment.length for segment in segments),
+        radius=tuple(segment.flow.radius for segment in segments),
+        temperature=tuple(segment.flow.temperature for segment in segments),
+        velocity=tuple(segment.flow.velocity for segment in segments),
+        flames={port.name: port.x for port in acoustics.flames},
+        probes={sensor.name: sensor.x for sensor in acoustics.sensors},
+    )

@@ -1,0 +1,112 @@
+"""The part of a result that `run` and `analyse` share: a signal, and the verdict on it."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from romflame.arrays import Reals
+from romflame.io.store import Variable
+from romflame.results import Result, Table
+from romflame.signals.spectrum import harmonics
+from romflame.signals.states import State
+from romflame.signals.verdict import Verdict
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class OscillationResult(Result):
+    state: State
+    frequency: float | None = None
+    """The fundamental in Hz; of the least damped mode, if the state is stable."""
+    amplitude: float | None = None
+    """Of the judged signal at the fundamental, when the record ends."""
+    growth_rate: float | None = None
+    """In 1/s, while the amplitude was small."""
+    second_frequency: float | None = None
+    harmonics: dict[str, tuple[float, ...]] | None = None
+    """Amplitudes by signal, the fundamental first. `arrays["harmonics"]` has their phases too."""
+    duration: float
+    dt: float
+    judged: str
+    """The name of the signal that the verdict is on."""
+
+    @property
+    def time(self) -> Reals:
+        return self.arrays["time"].values
+
+    @property
+    def signals(self) -> dict[str, Reals]:
+        """Every recorded signal, at the instants of `time`."""
+        recorded = self.arrays.items()
+        return {k: v.values for k, v in recorded if v.dims == ("time",) and k != "time"}
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.signals, index=pd.Index(self.time, name="time"))
+
+    def headline(self) -> str:
+        at = f" at {self.frequency:.5g} Hz" if self.frequency else ""
+        size = f", amplitude {self.amplitude:.4g}" if self.amplitude else ""
+        rate = "" if self.growth_rate is None else f", growth rate {self.growth_rate:.4g} 1/s"
+        match self.state:
+            case "limit_cycle":
+                return f"Limit cycle{at}{size}."
+            case "stable":
+                return f"Stable; the least damped mode is{at}{rate}." if at else "Stable."
+            case "growing":
+                return f"Growing{at}{rate}."
+            case "quasi_periodic":
+                return f"Quasi-periodic{at} and {self.second_frequency:.5g} Hz{size}."
+            case "irregular":
+                return f"Irregular, strongest{at}{size}."
+            case "diverged":
+                return f"Diverged after {self.duration:.4g} s{at}{rate}."
+        return f"Unsettled after {self.duration:.4g} s{at}{size}."
+
+    def tables(self) -> list[Table]:
+        rows: list[tuple[str, object]] = [
+            ("state", self.state),
+            ("frequency (Hz)", self.frequency),
+            (f"amplitude of {self.judged}", self.amplitude),
+            ("growth rate (1/s)", self.growth_rate),
+            ("duration (s)", self.duration),
+            ("time step (s)", self.dt),
+        ]
+        tables = [Table("Verdict", (), rows)]
+        if self.harmonics:
+            names = [str(name) for name in self.arrays["signal"].values]
+            amplitudes = abs(self.arrays["harmonics"].values).tolist()
+            orders = [f"{k + 1}f" if k else "f" for k in range(len(amplitudes[0]))]
+            rows_of = zip(names, amplitudes, strict=True)
+            each = [(name, self.arrays[name].units, *row) for name, row in rows_of]
+            tables.append(Table("Harmonics (peak amplitudes)", ("signal", "units", *orders), each))
+        return tables
+
+
+def measured(
+    verdict: Verdict, signals: Mapping[str, Reals], dt: float, count: int
+) -> tuple[dict[str, Any], dict[str, Variable]]:
+    """The fields and arrays of a verdict. The first of the `signals` is the one it was made on."""
+    fields: dict[str, Any] = {
+        "state": verdict.state,
+        "frequency": verdict.frequency,
+        "growth_rate": verdict.growth_rate,
+        "second_frequency": verdict.second_frequency,
+        "dt": dt,
+        "judged": next(iter(signals)),
+    }
+    if not (verdict.window and verdict.frequency):
+        return fields, {}
+    count = max(1, min(count, int(0.45 / (verdict.frequency * dt))))
+    windows = [values[-verdict.window :] for values in signals.values()]
+    values = harmonics(windows, dt, verdict.frequency, count)
+    fields["amplitude"] = abs(values[0, 0])
+    fields["harmonics"] = dict(zip(signals, abs(values).tolist(), strict=True))
+    return fields, {
+        "signal": Variable(np.array(list(signals)), ("signal",)),
+        "harmonic": Variable(np.arange(1, count + 1), ("harmonic",)),
+        "harmonics": Variable(values, ("signal", "harmonic"), "those of each signal"),
+    }

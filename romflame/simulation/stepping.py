@@ -1,0 +1,112 @@
+"""A combustor in motion: its time step, its state, and the record of what it has done."""
+
+from math import ceil
+
+import numpy as np
+
+from romflame.arrays import Reals
+from romflame.case.combustor import Combustor
+from romflame.errors import InputError
+from romflame.flame.kernel import Runner
+from romflame.simulation import loop
+from romflame.simulation.program import compile_step
+from romflame.simulation.recorder import Recorder
+from romflame.simulation.sources import CHUNK, source_chunks
+
+MOST_STEPS = 1e10
+MOST_DELAY_STEPS = 1e6
+BLOWN_UP = 1e6
+"""The magnitude of u at which a run has diverged."""
+
+
+def time_step(combustor: Combustor) -> float:
+    """24 steps to a period of the highest frequency at which a flame or a loudspeaker acts, and 4
+    to one of `max_frequency`. A flame's own step is taken if it gives 6 to the latter."""
+    limit, given = combustor.acoustics.max_frequency, combustor.case.run.dt
+    if given:
+        if given > 1 / (3 * limit):
+            raise InputError(
+                f"run.dt: expected at most {1 / (3 * limit):.3g} s, for waves up to {limit:.4g} "
+                f"Hz, found {given:g}; lower run.max_frequency to take longer steps"
+            )
+        return given
+    traits = [model.traits for model in combustor.flames]
+    own = min((each.dt for each in traits if each.dt), default=np.inf)
+    if own <= 1 / (6 * limit):
+        return own
+    active = [each.band or limit for each in traits] or [limit]
+    active += [tone.frequency for tone in combustor.acoustics.tones]
+    return min(1 / (4 * limit), 1 / (24 * min(max(active), limit)))
+
+
+class Simulation:
+    def __init__(self, combustor: Combustor, duration: float) -> None:
+        """`duration` is the longest that it may be asked to run."""
+        self.combustor = combustor
+        self.dt = dt = time_step(combustor)
+        acoustics, flames = combustor.acoustics, combustor.flames
+        self._check_size(duration)
+        inputs = [*acoustics.disturbances, *(tone.signal for tone in acoustics.tones)]
+        self.program = program = compile_step(acoustics, dt, inputs)
+        distinct = {id(model): model for model in flames}
+        prepared = {key: model.stepped(dt) for key, model in distinct.items()}
+        self.kernels = [prepared[id(model)] for model in flames]
+        self.runner = Runner(self.kernels)
+        self.loop = loop.Loop(
+            program.free,
+            program.coupled,
+            inputs=np.array([program.histories[signal][0] for signal in inputs], np.uint64),
+            free_u=program.free_u,
+            outputs=program.outputs,
+            handles=self.runner.handles,
+            memory=np.zeros(program.size),
+            coupling=loop.coupling_at_rest(
+                program.feedthrough, [model.traits.noise_floor for model in flames]
+            ),
+            counts=np.zeros(3, np.int64),
+        )
+        block = max(16, ceil(acoustics.slowest_period / dt), ceil(duration / dt / 2**17))
+        self.recorder = Recorder(len(program.outputs), max(len(flames), 1), block, CHUNK)
+        self.sources = source_chunks(acoustics, combustor.case.run, dt)
+        self._chunk: Reals = np.zeros((0, 0))
+        self.diverged = False
+
+    def _check_size(self, duration: float) -> None:
+        if duration / self.dt > MOST_STEPS:
+            key = "run.duration" if self.combustor.case.run.duration else "run.max_duration"
+            raise InputError(
+                f"{key}: expected at most {MOST_STEPS * self.dt:.3g} s, which is {MOST_STEPS:.0e} "
+                f"steps of {self.dt:.3g} s, found {duration:g}"
+            )
+        delays = [equation.delay for equation in self.combustor.acoustics.system.equations]
+        longest = max(*delays, *(model.traits.memory for model in self.combustor.flames), 0, 0)
+        if longest / self.dt > MOST_DELAY_STEPS:
+            raise InputError(
+                f"expected delays and flame memories of at most {MOST_DELAY_STEPS:.0e} steps, "
+                f"found {longest:.3g} s in steps of {self.dt:.3g} s; lengths are in m, times in s"
+            )
+
+    @property
+    def steps(self) -> int:
+        return int(self.loop.counts[loop.STEPS])
+
+    @property
+    def time(self) -> float:
+        return self.steps * self.dt
+
+    def advance(self, goal: int, limit: float = BLOWN_UP) -> None:
+        """Take up to a chunk of steps towards step number `goal`."""
+        within = self.steps % CHUNK
+        if not within:
+            self._chunk = next(self.sources)
+        recorder, wanted = self.recorder, min(CHUNK - within, goal - self.steps)
+        recorder.reserve(goal)
+        taken = loop.take_steps(
+            self.loop, self._chunk, within, recorder.buffer, recorder.filled, wanted, limit
+        )
+        recorder.filled += taken
+        self.diverged = taken < wanted
+
+    def acoustic_state(self) -> Reals:
+        """The loop's memory, with the places of `Program.histories` counted from the present."""
+        return np.roll(self.loop.memory, self.steps)

@@ -1,0 +1,89 @@
+"""Whether an oscillation lies where its flame model can be trusted."""
+
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from romflame.arrays import Reals
+from romflame.flame.kernel import Kernel
+from romflame.flame.model import Traits
+from romflame.results import Record, Table
+from romflame.signals.spectrum import Spectrum
+
+
+class FlameReport(Record):
+    model: str
+    path: str
+    """What steps it through time: "compiled", "onnxruntime" or "python"."""
+    band: float | None = None
+    amplitude_range: tuple[float, float] | None = None
+    outside_amplitude_range: float | None = None
+    """The share of the run's time in which the amplitude of u lay outside that range."""
+    outside_band: float | None = None
+    """The share of the variance of u that lay outside the band, when the run ended."""
+    facts: dict[str, Any] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: str, traits: Traits, kernel: Kernel, **shares: float | None) -> Self:
+        return cls(
+            model=name,
+            path="compiled" if kernel.compiled else traits.runtime,
+            band=traits.band,
+            amplitude_range=traits.amplitude_range,
+            facts=dict(traits.facts),
+            **shares,
+        )
+
+    def table(self, element: str) -> Table:
+        def percent(share: float | None) -> str | None:
+            return None if share is None else f"{100 * share:.3g}%"
+
+        rows = [
+            ("model", self.model),
+            ("path", self.path),
+            ("band (Hz)", self.band),
+            ("variance of u outside the band", percent(self.outside_band)),
+            ("amplitude range", self.amplitude_range),
+            ("time outside that range", percent(self.outside_amplitude_range)),
+            *((name.replace("_", " "), value) for name, value in self.facts.items()),
+        ]
+        return Table(f"Flame {element}", (), [row for row in rows if row[1] is not None])
+
+
+def flame_report(
+    name: str, traits: Traits, kernel: Kernel, u: Reals, envelope: Reals, dt: float
+) -> FlameReport:
+    outside_range = outside_band = None
+    if traits.amplitude_range and len(envelope):
+        low, high = traits.amplitude_range
+        outside_range = float(np.mean((envelope < low) | (envelope > high)))
+    recent = u[-min(len(u) // 3, 1 << 14) :]
+    if traits.band and len(recent) > 16 and recent.std() > 30 * traits.noise_floor + 1e-15:
+        spectrum = Spectrum.of(recent, dt)
+        frequencies, power = spectrum.frequencies, spectrum.amplitudes**2
+        outside = (frequencies > traits.band) | (frequencies < traits.lowest_frequency)
+        outside_band = round(float(power[outside].sum() / power.sum()), 6)
+    return FlameReport.of(
+        name, traits, kernel, outside_amplitude_range=outside_range, outside_band=outside_band
+    )
+
+
+def outside_band(name: str, traits: Traits, frequency: float) -> str | None:
+    if traits.lowest_frequency <= frequency <= (traits.band or np.inf):
+        return None
+    return (
+        f"{frequency:.5g} Hz lies outside the band of the flame model {name!r}, "
+        f"{traits.lowest_frequency:.4g} to {traits.band or np.inf:.4g} Hz, where it cannot be "
+        "trusted."
+    )
+
+
+def outside_range(name: str, traits: Traits, amplitude: float) -> str | None:
+    low, high = traits.amplitude_range or (0, np.inf)
+    if low * (1 - 1e-6) <= amplitude <= high * (1 + 1e-6):
+        return None
+    return (
+        f"The amplitude {amplitude:.3g} lies outside the range of the flame model {name!r}, "
+        f"{low:.3g} to {high:.3g}, so it is extrapolated."
+    )
