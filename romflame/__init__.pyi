@@ -24,9 +24,6 @@ from .flame.history import HistoryFlame as HistoryFlame
 from .hooks import Registry as Registry
 from .hooks import hookimpl as hookimpl
 from .hooks import plugins as plugins
-from .learning.prediction import PredictResult as PredictResult
-from .learning.prediction import predict as predict
-from .learning.table_training import TableTrainResult as TableTrainResult
 from .learning.training import TrainResult as TrainResult
 from .learning.training import train as train
 from .learning.validation import ValidateResult as ValidateResult
@@ -47,4 +44,7 @@ from .simulation.running import RunResult as RunResult
 from .simulation.running import run as run
 from .simulation.stepper import AcousticStepper as AcousticStepper
 from .simulation.stepper import FlameStepper as FlameStepper
+from .tabular.prediction import PredictResult as PredictResult
+from .tabular.prediction import predict as predict
+from .tabular.training import TableTrainResult as TableTrainResult
 from .version import __version__ as __version__

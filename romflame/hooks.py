@@ -29,7 +29,11 @@ class _Hooks:
 
     @_hookspec
     def romflame_trainers(self) -> Offers:
-        """Values of `trainer` in a training file."""
+        """Values of `trainer` in a training file with `[[records]]` of a flame."""
+
+    @_hookspec
+    def romflame_table_trainers(self) -> Offers:
+        """Values of `trainer` in a training file with a `[table]`."""
 
     @_hookspec
     def romflame_readers(self) -> Offers:
@@ -86,6 +90,7 @@ class Registry:
     def __init__(self) -> None:
         self.flame_types = Catalogue("flame type")
         self.trainers = Catalogue("trainer")
+        self.table_trainers = Catalogue("table trainer")
         self.readers = Catalogue("reader")
         self.exporters = Catalogue("exporter")
         self.problems: list[str] = []

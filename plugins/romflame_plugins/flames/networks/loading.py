@@ -164,7 +164,7 @@ class _Scaled:
     def __call__(self, histories: Reals) -> Reals:
         outputs = self.graph((histories[:, self.order] - self.input_offset) / self.input_scale)
         chosen = outputs if self.member is None else outputs[:, self.member]
-        return np.asarray(chosen, float) * self.output_scale + self.output_offset
+        return np.asarray(chosen.astype(float) * self.output_scale + self.output_offset)
 
     def noise_floor(self) -> float:
         at_rest = self(np.zeros((1, self.graph.taps))) - self.output_offset
