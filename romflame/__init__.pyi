@@ -7,6 +7,10 @@ from .acoustics.ends import Inlet as Inlet
 from .acoustics.ends import Outlet as Outlet
 from .acoustics.gas import Gas as Gas
 from .acoustics.rig import Ducts as Ducts
+from .analysis.eigenmodes import ModesResult as ModesResult
+from .analysis.eigenmodes import modes as modes
+from .analysis.limit_cycles import CyclesResult as CyclesResult
+from .analysis.limit_cycles import cycles as cycles
 from .arrays import Complexes as Complexes
 from .arrays import Integers as Integers
 from .arrays import Progress as Progress

@@ -9,7 +9,7 @@ from romflame.arrays import Complexes, Reals
 from romflame.flame.kernel import Kernel, Runner
 from romflame.signals.filters import Taps
 from romflame.signals.interpolation import interpolate
-from romflame.signals.periodic import harmonics_of
+from romflame.signals.periodic import harmonics_of, waveform_at
 
 if TYPE_CHECKING:
     from romflame.flame.model import FlameModel
@@ -44,8 +44,8 @@ def periodic(model: "FlameModel", frequency: Reals, u: Complexes, samples: int) 
     for case, (harmonics, cycles_per_step) in enumerate(zip(u, frequency * dt, strict=True)):
         # The period that is kept starts at phase 0, a whole number of steps after rest.
         lead = ceil(settling / dt)
-        turn = np.exp(2j * np.pi * cycles_per_step * np.arange(-lead, 1 / cycles_per_step + 4))
+        phases = 2 * np.pi * cycles_per_step * np.arange(-lead, 1 / cycles_per_step + 4)
         runner.state[:] = 0
-        response = runner.drive(np.polyval(np.trim_zeros(harmonics, "b")[::-1], turn).real)
+        response = runner.drive(waveform_at(harmonics, phases))
         q[case] = interpolate(response, lead + np.arange(samples) / samples / cycles_per_step)
     return harmonics_of(q, u.shape[1])

@@ -27,6 +27,8 @@ class Traits:
 
     memory: float
     """Seconds after which the model has forgotten its input."""
+    delay: float | None = None
+    """The longest delay in `transfer`, where `poles` account for the rest of the memory."""
     dt: float | None = None
     """The step it would like to run at, if it has one of its own."""
     band: float | None = None

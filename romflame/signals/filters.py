@@ -49,7 +49,14 @@ class Filters(ABC):
         """The transfer function of each channel: [*s.shape, channels]."""
         distinct, position = np.unique(s, return_inverse=True)
         lags, weights = self.impulses(float(abs(distinct).max()))
-        return np.asarray((np.exp(-distinct[:, None] * lags) @ weights)[position.reshape(s.shape)])
+        pieces = np.array_split(distinct, -(-len(distinct) * len(lags) // (1 << 18)))
+        values = np.concatenate(
+            [self._delayed(piece, lags) @ weights for piece in pieces if len(piece)]
+        )
+        return np.asarray(values[position.reshape(s.shape)])
+
+    def _delayed(self, s: Complexes, lags: Reals) -> Complexes:
+        return np.exp(-s[:, None] * lags)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +75,9 @@ class Taps(Filters):
 
     def impulses(self, rate: float) -> tuple[Reals, Reals]:
         return np.arange(len(self.mix)) * self.dt, self.mix
+
+    def _delayed(self, s: Complexes, lags: Reals) -> Complexes:
+        return np.vander(np.exp(-s * self.dt), len(lags), increasing=True)
 
     def within(self, max_frequency: float) -> Filters:
         return _SpreadTaps(self.mix, self.dt) if max_frequency > 0.5 / self.dt else self

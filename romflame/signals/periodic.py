@@ -17,6 +17,11 @@ def waveform(harmonics: Complexes, samples: int) -> Reals:
     return np.asarray(harmonics.real @ turning.real - harmonics.imag @ turning.imag)
 
 
+def waveform_at(harmonics: Complexes, phases: Reals) -> Reals:
+    """One signal at any phases θ."""
+    return np.asarray(np.polyval(np.trim_zeros(harmonics, "b")[::-1], np.exp(1j * phases)).real)
+
+
 def harmonics_of(period: Reals, count: int) -> Complexes:
     """The mean and the `count - 1` first harmonics of one period, along the last axis."""
     samples = period.shape[-1]

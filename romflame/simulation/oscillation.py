@@ -1,10 +1,11 @@
 """The part of a result that `run` and `analyse` share: a signal, and the verdict on it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from romflame.acoustics.model import Acoustics
 from romflame.arrays import Reals
 from romflame.io.store import Variable
 from romflame.results import Result, Table
@@ -84,6 +85,19 @@ class OscillationResult(Result):
             each = [(name, self.arrays[name].units, *row) for name, row in rows_of]
             tables.append(Table("Harmonics (peak amplitudes)", ("signal", "units", *orders), each))
         return tables
+
+
+def signal_units(acoustics: Acoustics) -> dict[str, str]:
+    """The signals of a combustor: each flame's u, then each flame's q, then the probes."""
+    units = {f"{port.name}.{signal}": "1" for signal in "uq" for port in acoustics.flames}
+    return units | {sensor.name: sensor.units for sensor in acoustics.sensors}
+
+
+def named_harmonics(acoustics: Acoustics, rows: Iterable[Any]) -> dict[str, Any]:
+    """A row for each signal, by name; the first flame's are plain `u` and `q`."""
+    named = dict(zip(signal_units(acoustics), rows, strict=True))
+    first = [port.name for port in acoustics.flames[:1]]
+    return {signal: named.pop(f"{name}.{signal}") for name in first for signal in "uq"} | named
 
 
 def measured(

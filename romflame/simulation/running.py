@@ -16,7 +16,12 @@ from romflame.settings import Overrides
 from romflame.signals.verdict import Verdict
 from romflame.simulation.layout import Layout, layout_of
 from romflame.simulation.loop import UNRESOLVED
-from romflame.simulation.oscillation import OscillationResult, measured
+from romflame.simulation.oscillation import (
+    OscillationResult,
+    measured,
+    named_harmonics,
+    signal_units,
+)
 from romflame.simulation.settling import settle
 from romflame.simulation.stepping import Simulation
 from romflame.simulation.trust import FlameReport, flame_report, outside_band, outside_range
@@ -61,8 +66,7 @@ def started(combustor: Combustor) -> Simulation:
 def result_of(simulation: Simulation, verdict: Verdict) -> RunResult:
     combustor, recorder, dt = simulation.combustor, simulation.recorder, simulation.dt
     acoustics = combustor.acoustics
-    units = {f"{port.name}.{signal}": "1" for signal in "uq" for port in acoustics.flames}
-    units |= {sensor.name: sensor.units for sensor in acoustics.sensors}
+    units = signal_units(acoustics)
     envelope = recorder.envelope()
     fields, arrays = measured(
         verdict, dict(zip(units, recorder.end, strict=True)), dt, combustor.case.run.harmonics
@@ -78,11 +82,8 @@ def result_of(simulation: Simulation, verdict: Verdict) -> RunResult:
         if "harmonics" in fields and verdict.state != "growing":
             amplitude = fields["harmonics"][f"{port.name}.u"][0]
             warnings.append(outside_range(port.model, model.traits, amplitude))
-    if acoustics.flames and "harmonics" in fields:
-        first = {signal: f"{acoustics.flames[0].name}.{signal}" for signal in "uq"}
-        named = fields["harmonics"]
-        others = {name: row for name, row in named.items() if name not in first.values()}
-        fields["harmonics"] = {signal: named[name] for signal, name in first.items()} | others
+    if "harmonics" in fields:
+        fields["harmonics"] = named_harmonics(acoustics, fields["harmonics"].values())
 
     steps, values = recorder.finished()
     middles = (np.arange(envelope.shape[1]) + 0.5) * recorder.block * dt

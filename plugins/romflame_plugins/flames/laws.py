@@ -67,7 +67,9 @@ class Law(FlameModel):
     @cached_property
     def traits(self) -> Traits:
         fading = max((16 / -pole.real for pole in self.poles), default=0.0)
-        return Traits(memory=2 * self.linear.delay + fading, linear=self.shape == _LINEAR)
+        return Traits(
+            2 * self.linear.delay + fading, self.linear.delay or 1e-9, linear=self.shape == _LINEAR
+        )
 
     def within(self, max_frequency: float) -> "Law":
         # A pure delay has the same gain at every frequency, and would wake modes above the limit.

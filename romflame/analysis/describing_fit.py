@@ -1,0 +1,5 @@
+from romflame.flame.model import FlameModel
+
+
+def at_amplitude(model: FlameModel, amplitude: float, max_frequency: float) -> FlameModel:
+    raise NotImplementedError

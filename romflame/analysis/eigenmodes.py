@@ -1,0 +1,191 @@
+"""`modes`: every linear mode in a window, acoustic and intrinsic, with its shape."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from romflame.acoustics.model import Acoustics
+from romflame.analysis.acoustic_response import AcousticResponse
+from romflame.analysis.describing_fit import at_amplitude
+from romflame.analysis.linear import LinearLoop
+from romflame.arrays import Complexes, Reals
+from romflame.case.combustor import Combustor, FlameChoice, load_combustor
+from romflame.case.schema import CaseLike
+from romflame.errors import InputError, located
+from romflame.io.store import Variable
+from romflame.results import Record, Result, Table
+from romflame.settings import Overrides
+from romflame.simulation.layout import Layout, layout_of
+from romflame.simulation.trust import outside_band, outside_range
+
+DEFAULT_GROWTH = 200.0
+
+
+class Mode(Record):
+    frequency: float
+    growth_rate: float
+
+    @classmethod
+    def at(cls, s: complex) -> "Mode":
+        return cls(frequency=s.imag / (2 * np.pi), growth_rate=s.real)
+
+
+class ModesResult(Result):
+    kind: ClassVar[str] = "modes"
+
+    modes: tuple[Mode, ...]
+    """As many as the argument principle counts in the window; a double mode stands twice."""
+    min_frequency: float
+    max_frequency: float
+    max_growth: float
+    amplitude: float
+    layout: Layout | None = Field(default=None, repr=False)
+
+    @property
+    def least_stable(self) -> Mode | None:
+        oscillating = (mode for mode in self.modes if mode.frequency or mode.growth_rate > 0)
+        return max(oscillating, key=lambda mode: mode.growth_rate, default=None)
+
+    def headline(self) -> str:
+        window = f"up to {self.max_frequency:.5g} Hz"
+        if (worst := self.least_stable) is None:
+            return f"No mode oscillates {window}, within ±{self.max_growth:g} 1/s."
+        growing = sum(mode.growth_rate > 0 for mode in self.modes)
+        where = f"{worst.frequency:.5g} Hz, {worst.growth_rate:.4g} 1/s"
+        if growing:
+            verb = "grows" if growing == 1 else "grow"
+            return f"{growing} of {len(self.modes)} modes {window} {verb}; fastest at {where}."
+        return f"None of {len(self.modes)} modes {window} grows; least damped at {where}."
+
+    def tables(self) -> list[Table]:
+        rows = [(mode.frequency, mode.growth_rate) for mode in self.modes]
+        return [Table("Modes", ("frequency (Hz)", "growth rate (1/s)"), rows)]
+
+
+def trusted_frequency(combustor: Combustor) -> float:
+    """The highest frequency at which the acoustics and all flames hold."""
+    bands = [model.traits.band for model in combustor.flames if model.traits.band]
+    return min([combustor.acoustics.max_frequency, *bands])
+
+
+def modes(
+    case: CaseLike | Combustor,
+    flame: FlameChoice = None,
+    overrides: Overrides | None = None,
+    *,
+    max_frequency: float | None = None,
+    max_growth: float | None = None,
+    min_frequency: float = 0.0,
+    amplitude: float = 0.0,
+    shapes: bool = True,
+) -> ModesResult:
+    """The modes up to `max_frequency` (Hz) whose growth rate lies within ±`max_growth` (1/s).
+
+    By default the window reaches as far as the acoustics and the flames hold, and takes in every
+    growing mode. With an `amplitude`, each flame is replaced by its describing function there.
+    """
+    combustor = load_combustor(case, flame, overrides)
+    top = trusted_frequency(combustor) if max_frequency is None else max_frequency
+    growth = DEFAULT_GROWTH if max_growth is None else max_growth
+    if not (0 <= min_frequency < top < np.inf and 0 < growth < np.inf and 0 <= amplitude < np.inf):
+        raise InputError(
+            "expected 0 <= min_frequency < max_frequency, max_growth > 0 and amplitude >= 0, "
+            f"found {min_frequency:g}, {top:g}, {growth:g} and {amplitude:g}"
+        )
+    flames, warnings = list(combustor.flames), list[str | None](combustor.all_warnings)
+    with located(combustor.case.source):
+        if amplitude:
+            fits = {id(model): at_amplitude(model, amplitude, top) for model in flames}
+            flames = [fits[id(model)] for model in flames]
+            warnings += [text for model in flames for text in model.traits.warnings]
+        loop = LinearLoop(AcousticResponse(combustor.acoustics), flames)
+        roots = loop.eigenvalues((min_frequency, top), (-growth, growth))
+        faster = loop.growing(top, growth)
+    faster = faster[faster.imag >= 2 * np.pi * min_frequency]
+    if len(faster) and max_growth is None:
+        roots, growth = np.array(sorted([*roots, *faster], key=np.imag)), faster.real.max()
+    elif len(faster):
+        fastest = faster[faster.real.argmax()]
+        warnings.append(
+            f"A mode at {fastest.imag / (2 * np.pi):.5g} Hz grows at {fastest.real:.4g} 1/s, "
+            "beyond the window."
+        )
+    found = list(map(Mode.at, roots))
+    arrays = {
+        "frequency": Variable(roots.imag / (2 * np.pi), ("mode",), "Hz"),
+        "growth_rate": Variable(roots.real, ("mode",), "1/s"),
+    }
+    return ModesResult(
+        modes=tuple(found),
+        min_frequency=min_frequency,
+        max_frequency=top,
+        max_growth=growth,
+        amplitude=amplitude,
+        layout=layout_of(combustor.acoustics),
+        warnings=tuple(
+            dict.fromkeys(filter(None, warnings + _cautions(combustor, found, amplitude)))
+        ),
+        provenance=combustor.provenance,
+        arrays=arrays | (_shapes(combustor.acoustics, loop, roots) if shapes and found else {}),
+    )
+
+
+def _cautions(combustor: Combustor, found: list[Mode], amplitude: float) -> list[str | None]:
+    cautions, limit = list[str | None](), combustor.acoustics.max_frequency
+    if any(mode.frequency > limit for mode in found):
+        cautions.append(
+            f"Plane waves end at {limit:.5g} Hz; the modes above are not to be trusted."
+        )
+    for port, model in zip(combustor.acoustics.flames, combustor.flames, strict=True):
+        growing = (mode.frequency for mode in found if mode.growth_rate > 0)
+        cautions += [outside_band(port.model, model.traits, frequency) for frequency in growing]
+        cautions.append(outside_range(port.model, model.traits, amplitude) if amplitude else None)
+    return cautions
+
+
+def motions(loop: LinearLoop, roots: Complexes) -> Complexes:
+    """[modes, unknowns and q], with independent motions for the modes that coincide."""
+    firsts = np.flatnonzero(abs(np.diff(roots, prepend=np.inf)) > 1e-3)
+    counts = np.diff(firsts, append=len(roots))
+    each = map(loop.acoustics.null_vectors, roots[firsts], loop.transfers(roots[firsts]), counts)
+    return np.hstack(list(each)).T
+
+
+def _shapes(acoustics: Acoustics, loop: LinearLoop, roots: Complexes) -> dict[str, Variable]:
+    """Each mode along the ducts and at every signal, scaled to a peak of 1 Pa or in u."""
+    vectors, read = motions(loop, roots), loop.acoustics.reading
+    names = [f"{port.name}.u" for port in acoustics.flames] + [s.name for s in acoustics.sensors]
+    values = [port.u for port in acoustics.flames] + [s.signal for s in acoustics.sensors]
+    signals = vectors @ read(values).T
+    x, pressure, velocity = _along_ducts(acoustics, loop.acoustics, vectors, roots)
+    leading = pressure if len(x) else signals[:, : len(acoustics.flames) or None]
+    scale = np.take_along_axis(leading, abs(leading).argmax(axis=1)[:, None], 1) + 1e-300
+    arrays = {
+        "signal": Variable(np.array(names), ("signal",)),
+        "signals": Variable(signals / scale, ("mode", "signal"), "those of each signal"),
+    }
+    if len(x):
+        arrays["x"] = Variable(x, ("place",), "m")
+        arrays["pressure"] = Variable(pressure / scale, ("mode", "place"), "Pa")
+        arrays["velocity"] = Variable(velocity / scale, ("mode", "place"), "m/s")
+    return arrays
+
+
+def _along_ducts(
+    acoustics: Acoustics, response: AcousticResponse, vectors: Complexes, roots: Complexes
+) -> tuple[Reals, Complexes, Complexes]:
+    segments = acoustics.segments
+    total = sum(segment.length for segment in segments)
+    counts = [2 + int(200 * segment.length / total) for segment in segments]
+    piece = np.repeat(np.arange(len(segments)), counts)
+    share = np.concatenate([[], *(np.linspace(0, 1, count) for count in counts)])
+    table = [
+        (s.x, s.length, s.flow.sound_speed, s.flow.velocity, s.flow.impedance) for s in segments
+    ]
+    start, length, speed, flow, impedance = np.array(table).reshape(-1, 5)[piece].T
+    forward = (vectors @ response.reading([s.forward for s in segments]).T)[:, piece]
+    backward = (vectors @ response.reading([s.backward for s in segments]).T)[:, piece]
+    forward = forward * np.exp(-roots[:, None] * share * length / (speed + flow))
+    backward = backward * np.exp(-roots[:, None] * (1 - share) * length / (speed - flow))
+    return start + share * length, forward + backward, (forward - backward) / impedance

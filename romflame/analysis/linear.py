@@ -1,0 +1,73 @@
+"""The eigenvalues of acoustics that are coupled to linear flames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from romflame.analysis.acoustic_response import AcousticResponse
+from romflame.analysis.roots import Box, Roots
+from romflame.arrays import Complexes
+from romflame.errors import InputError
+from romflame.flame.model import FlameModel
+
+
+@dataclass(frozen=True)
+class LinearLoop:
+    """Its eigenvalues are the zeros of det M(s) × det(I - H(s) F(s)) × Π (s - pole of F)."""
+
+    acoustics: AcousticResponse
+    flames: Sequence[FlameModel]
+
+    def transfers(self, s: Complexes) -> Complexes:
+        """[*s.shape, flames]"""
+        each = {id(model): model for model in self.flames}
+        values = {key: model.transfer(s) for key, model in each.items()}
+        columns = np.array([values[id(model)] for model in self.flames], complex)
+        return np.moveaxis(columns.reshape(len(self.flames), *s.shape), 0, -1)
+
+    def _roots(self) -> Roots:
+        poles = np.concatenate([[], *(model.poles for model in self.flames)])
+
+        def log_determinant(s: Complexes) -> Complexes:
+            log_det, answers = self.acoustics.at(s)
+            with np.errstate(all="ignore"):
+                loop = np.eye(len(self.flames)) - answers * self.transfers(s)[..., None, :]
+                if len(self.flames) == 1:
+                    log_det += np.log(loop[..., 0, 0])
+                elif self.flames:
+                    sign, size = np.linalg.slogdet(loop)
+                    log_det += size + np.log(sign)
+                return np.asarray(log_det + np.log(s[..., None] - poles).sum(axis=-1))
+
+        return Roots(log_determinant, 0.8 / self.longest_delay)
+
+    @property
+    def longest_delay(self) -> float:
+        memories = sum(model.traits.delay or model.traits.memory for model in self.flames)
+        return max(self.acoustics.total_delay + memories, 1e-3)
+
+    def eigenvalues(
+        self, frequencies: tuple[float, float], growth: tuple[float, float]
+    ) -> Complexes:
+        """Every s = growth rate + 2πi frequency in the window, by rising frequency."""
+        if -growth[0] * self.longest_delay > 300 * max(len(self.flames), 1):
+            raise InputError(
+                f"max_growth: expected at most {300 / self.longest_delay:.4g} 1/s for the delays "
+                f"of this case, found {-growth[0]:g}"
+            )
+        low, high = (2 * np.pi * frequency for frequency in frequencies)
+        # The contour passes below the real axis, on which the modes that do not oscillate lie.
+        bottom = low or -0.31 / self.longest_delay
+        roots = self._roots().find(Box(complex(growth[0], bottom), complex(growth[1], high)))
+        roots.imag[abs(roots.imag) < 1e-7 * high] = 0
+        roots.real[abs(roots.real) < 1e-11 * high] = 0
+        inside = (roots.imag >= low) & (roots.imag <= high)
+        roots = roots[inside & (roots.real >= growth[0]) & (roots.real <= growth[1])]
+        return np.asarray(roots[np.lexsort((roots.real, roots.imag))])
+
+    def growing(self, max_frequency: float, faster_than: float = 0.0) -> Complexes:
+        """The eigenvalues with any growth rate above a bound."""
+        fastest = faster_than + max(2 * np.pi * max_frequency / 4, 20 / self.longest_delay)
+        roots = self.eigenvalues((0, max_frequency), (faster_than, fastest))
+        return roots[roots.real > faster_than]

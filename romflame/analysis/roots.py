@@ -1,0 +1,166 @@
+"""Every zero of an entire function in a rectangle, with the count certified.
+
+The argument principle counts the zeros inside a contour. The same contour gives their power sums
+(Delves and Lyness), hence first guesses, which Aberth's iteration polishes together. A rectangle
+is done only when as many zeros are found inside it as were counted; otherwise it is split.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil
+
+import numpy as np
+
+from romflame.arrays import Complexes
+from romflame.errors import InputError
+
+MOST_ROOTS = 5000
+_AT_ONCE = 6
+
+
+class _ZeroOnContour(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Box:
+    low: complex
+    high: complex
+
+    @property
+    def centre(self) -> complex:
+        return (self.low + self.high) / 2
+
+    @property
+    def radius(self) -> float:
+        return abs(self.high - self.low) / 2
+
+    def holds(self, z: Complexes) -> bool:
+        above, below = z - self.low, self.high - z
+        return bool(
+            min(above.real.min(), above.imag.min(), below.real.min(), below.imag.min()) >= 0
+        )
+
+    def widened(self, share: float) -> "Box":
+        diagonal = self.high - self.low
+        margin = share * min(diagonal.real, diagonal.imag) * (1 + 1j)
+        return Box(self.low - margin, self.high + margin)
+
+    def split(self, parts: int, shift: float) -> list["Box"]:
+        """Across its longer side, never in the middle, where symmetric systems have their zeros."""
+        diagonal = self.high - self.low
+        along = diagonal.real if diagonal.real > diagonal.imag else 1j * diagonal.imag
+        cuts = [0, *((i + shift) / parts for i in range(1, parts)), 1]
+        return [Box(self.low + a * along, self.high - (1 - b) * along) for a, b in pairwise(cuts)]
+
+
+@dataclass(frozen=True)
+class Roots:
+    log_function: Callable[[Complexes], Complexes]
+    spacing: float
+    """A distance over which the function turns by less than a radian, away from its zeros."""
+
+    def count(self, box: Box) -> int:
+        return self._clear_contour(box)[1]
+
+    def find(self, box: Box) -> Complexes:
+        """Each as often as its multiplicity. Zeros just outside the box may be among them."""
+        box, count, middles, changes = self._clear_contour(box)
+        if count > MOST_ROOTS:
+            raise InputError(
+                f"expected at most {MOST_ROOTS} modes, found {count}; narrow the window"
+            )
+        return np.array(self._inside(box, count, middles, changes), complex)
+
+    def _clear_contour(self, box: Box) -> tuple[Box, int, Complexes, Complexes]:
+        for share in (1.7e-4, 2.9e-3, 1.3e-2):
+            try:
+                return box.widened(share), *self._contour(box.widened(share))
+            except _ZeroOnContour:
+                continue
+        raise InputError("the modes cannot be counted at the edge of this window; narrow it")
+
+    def _contour(self, box: Box) -> tuple[int, Complexes, Complexes]:
+        """The count, and the middles of the contour's steps with the change of log f over each."""
+        low, high = box.low, box.high
+        corners = [low, complex(high.real, low.imag), high, complex(low.real, high.imag), low]
+        # Far to the right every long delay has died away, and with it the fast turning.
+        sides = [
+            (a, b, max(6, ceil(abs(b - a) / max(self.spacing, min(a.real, b.real) / 10))))
+            for a, b in pairwise(corners)
+        ]
+        if sum(points for *_, points in sides) > 2e6:
+            raise InputError("the window is too large for the delays of this case; narrow it")
+        z = np.concatenate([a + (b - a) / n * np.arange(n) for a, b, n in sides] + [[low]])
+        logs = self.log_function(z)
+        for _ in range(40):
+            if not np.isfinite(logs).all():
+                break
+            changes = np.diff(logs)
+            changes.imag = (changes.imag + np.pi) % (2 * np.pi) - np.pi
+            middles, steps = (z[1:] + z[:-1]) / 2, abs(np.diff(z))
+            # A double zero can hide between two points, but not from the steps next to them.
+            rates = abs(changes) / steps
+            coarse = np.flatnonzero(
+                np.maximum(rates, np.maximum(np.roll(rates, 1), np.roll(rates, -1)) / 2) * steps > 1
+            )
+            if not len(coarse):
+                return round(changes.imag.sum() / (2 * np.pi)), middles, changes
+            z = np.insert(z, coarse + 1, middles[coarse])
+            logs = np.insert(logs, coarse + 1, self.log_function(middles[coarse]))
+            if steps[coarse].min() < 1e-12 * (abs(box.centre) + box.radius):
+                break
+        raise _ZeroOnContour
+
+    def _inside(
+        self, box: Box, count: int, middles: Complexes, changes: Complexes
+    ) -> list[complex]:
+        if count <= 0:
+            return []
+        if box.radius < 1e-7 * (abs(box.centre) + self.spacing):
+            return [box.centre] * count
+        if count <= _AT_ONCE:
+            roots = self._polished(_guesses(box, count, middles, changes), box)
+            if roots is not None and box.holds(roots):
+                return list(roots)
+        for shift in (0.0618, -0.1414, 0.2718):
+            parts = box.split(max(2, ceil(2 * count / _AT_ONCE)), shift)
+            try:
+                contours = [self._contour(part) for part in parts]
+            except _ZeroOnContour:
+                continue
+            if sum(contour[0] for contour in contours) == count:
+                inside = (self._inside(p, *c) for p, c in zip(parts, contours, strict=True))
+                return [root for roots in inside for root in roots]
+        raise InputError(
+            f"the modes near {box.centre.imag / (2 * np.pi):.5g} Hz and {box.centre.real:.4g} 1/s "
+            "are lost in rounding; lower the growth rate of the window"
+        )
+
+    def _polished(self, z: Complexes, box: Box) -> Complexes | None:
+        scale = abs(box.centre) + self.spacing
+        nudges = 1e-4 * min(self.spacing, box.radius) * np.array([[0], [1], [-1]])
+        moving = np.ones(len(z), bool)
+        for _ in range(60):
+            here, ahead, behind = self.log_function(z + nudges)
+            with np.errstate(all="ignore"):
+                slope = (np.exp(ahead - here) - np.exp(behind - here)) / (2 * nudges[1])
+                apart = z[:, None] - z + np.diag(np.full(len(z), np.inf))
+                step = np.nan_to_num(1 / (slope - (1 / apart).sum(axis=1))) * moving
+            z = z - step
+            if abs(z - box.centre).max() > 1.5 * box.radius:
+                return None
+            moving = abs(step) > 1e-9 * scale
+            if not moving.any():
+                return z
+        return None
+
+
+def _guesses(box: Box, count: int, middles: Complexes, changes: Complexes) -> Complexes:
+    powers = ((middles - box.centre) / box.radius) ** np.arange(1, count + 1)[:, None]
+    sums = powers @ changes / (2j * np.pi)
+    polynomial = [1.0 + 0j]
+    for order in range(1, count + 1):  # Newton's identities
+        polynomial.append(-(sums[:order][::-1] @ polynomial) / order)
+    return np.asarray(box.centre + box.radius * np.roots(polynomial), complex)

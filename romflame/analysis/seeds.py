@@ -1,0 +1,88 @@
+"""Where to start looking for limit cycles."""
+
+from math import ceil
+
+import numpy as np
+
+from romflame.analysis.balance import Orbit
+from romflame.analysis.eigenmodes import motions
+from romflame.analysis.linear import LinearLoop
+from romflame.arrays import Complexes, Reals
+from romflame.flame.model import FlameModel
+from romflame.signals.interpolation import lagrange_stencils
+
+SMALLEST = 1e-3
+"""The amplitude that the search starts at."""
+_SAMPLES = 32
+
+
+def _describing(model: FlameModel, frequency: Reals, amplitude: Reals) -> Complexes:
+    """q/u at the fundamental, roughly: [frequencies, amplitudes]."""
+    u = np.zeros((len(frequency) * len(amplitude), 2), complex)
+    u[:, 1] = np.tile(amplitude, len(frequency))
+    q = model.periodic(np.repeat(frequency, len(amplitude)), u, _SAMPLES)[:, 1]
+    return np.asarray(q.reshape(len(frequency), -1) / amplitude)
+
+
+def _refining(coarse: int, fine: int) -> Reals:
+    """The [fine, coarse] matrix that interpolates between evenly spaced points."""
+    positions = np.linspace(0, coarse - 1, fine)
+    mirrored = positions > (coarse - 1) / 2  # the stencils shrink at their start only
+    indices, weights = lagrange_stencils(np.where(mirrored, coarse - 1 - positions, positions))
+    indices = np.where(mirrored[:, None], coarse - 1 - indices, indices).clip(0, coarse - 1)
+    matrix = np.zeros((fine, coarse))
+    np.add.at(matrix, (np.arange(fine)[:, None], indices), weights)
+    return matrix
+
+
+def _effective_delay(model: FlameModel, top: float) -> float:
+    """How fast the model's response turns with frequency, in s."""
+    memory = max(model.traits.memory, 1e-4)
+    omega = np.linspace(0, 2 * np.pi * top, 8 + ceil(4 * top * memory))
+    transfer = model.transfer(1j * omega)
+    turning = abs(np.diff(transfer)).max() / omega[1] / (abs(transfer).max() + 1e-300)
+    return float(np.clip(turning, memory / 10, memory))
+
+
+def scanned(loop: LinearLoop, top: float, largest: float) -> list[Orbit]:
+    """With one flame: every cell of the frequency-amplitude plane in which H N = 1 has a zero."""
+    model, bottom = loop.flames[0], top / 400
+    delay = _effective_delay(model, top)
+    coarse_f = np.linspace(bottom, top, 8 + ceil(7 * top * delay))
+    # Little happens at the smallest amplitudes, so the steps there are the longest.
+    coarse_a = np.linspace(SMALLEST**0.25, largest**0.25, 16) ** 4
+    coarse = _describing(model, coarse_f, coarse_a)
+    count = len(coarse_f) + ceil(2 * np.pi * top * (loop.acoustics.total_delay + delay) / 0.25)
+    f = np.linspace(bottom, top, max(count, 300))
+    a = np.linspace(coarse_a[0] ** 0.25, coarse_a[-1] ** 0.25, 61) ** 4
+    describing = _refining(len(coarse_f), len(f)) @ (coarse @ _refining(16, len(a)).T)
+    log_det, answers = loop.acoustics.at(2j * np.pi * f)
+    smooth = log_det - np.polyval(np.polyfit(f, log_det.real, 1), f)
+    miss = np.exp(smooth)[:, None] * (1 - answers[:, 0] * describing)
+    corners = np.stack([miss[:-1, :-1], miss[1:, :-1], miss[1:, 1:], miss[:-1, 1:]])
+    i, j = np.nonzero(((corners.real > 0).sum(0) % 4 > 0) & ((corners.imag > 0).sum(0) % 4 > 0))
+    around = corners[:, i, j]
+    winds = abs(np.angle(np.roll(around, -1, axis=0) * around.conj()).sum(axis=0)) > np.pi
+    return [
+        Orbit(float(f[k : k + 2].mean()), np.array([[0, a[m : m + 2].mean()]], complex))
+        for k, m in zip(i[winds], j[winds], strict=True)
+    ]
+
+
+def from_modes(loop: LinearLoop, roots: Complexes, largest: float) -> list[Orbit]:
+    """Each mode's shape at a few amplitudes. A double mode may also spin, or stand elsewhere."""
+    roots = roots[roots.imag > 0]
+    if not len(roots):
+        return []
+    shapes = motions(loop, roots) @ loop.acoustics.u_reading.T
+    starts = list(zip(roots, shapes, strict=True))
+    for i in np.flatnonzero(abs(np.diff(roots)) < 0.01 * abs(roots[1:])):
+        pair = shapes[i : i + 2]
+        first, second = np.linalg.svd(np.vstack([pair.real, pair.imag]))[2][:2]
+        starts += [(roots[i], first + turn * second) for turn in (0, 1j, -1j)]
+    return [
+        Orbit(s.imag / (2 * np.pi), np.outer(shape / abs(shape).max(), [0, amplitude + 0j]))
+        for s, shape in starts
+        if abs(shape).max() > 0
+        for amplitude in largest * np.array([0.01, 0.06, 0.3])
+    ]
