@@ -35,7 +35,7 @@ def test_small_amplitudes_converge_to_the_analytic_response_at_second_order(shap
     frequency = np.linspace(10, 700, 24)
     errors = []
     for cells in (None, 126):
-        model = flame(shape=shape, convection_ratio=ratio, cells=cells)
+        model = flame(shape=shape, convection_ratio=ratio, cells=cells, markstein_length=0)
         errors.append(
             abs(model.transfer(2j * np.pi * frequency) - analytic(model, frequency)).max()
         )
@@ -44,14 +44,30 @@ def test_small_amplitudes_converge_to_the_analytic_response_at_second_order(shap
 
 
 @pytest.mark.parametrize("shape", ["slit", "conical"])
-@pytest.mark.parametrize(("amplitude", "allowed"), [(0.25, 0.005), (1.0, 0.03), (1.5, 0.03)])
+def test_curvature_damps_wrinkles_as_the_linearised_equation_says(shape):
+    model, s = flame(shape=shape, cells=189), 2j * np.pi * np.linspace(10, 700, 24)
+    sine, radius = model.flame_speed / model.velocity, model.radius
+    drift = model.flame_speed * np.sqrt(1 - sine**2)
+    diffusion = model.flame_speed * model.markstein_length * sine**2
+    # The front is a wave that the flow forces, less a free one that pins it to the rim.
+    forced = -s * model.convection_ratio * np.sqrt(sine**-2 - 1) / model.velocity
+    free = (drift - np.sqrt(drift**2 + 4 * diffusion * s)) / (2 * diffusion)
+    at_tip = [np.exp(k * radius) for k in (forced, free)]
+    twice_mean = [2 * np.expm1(k * radius) / (k * radius) for k in (forced, free)]
+    first, second = at_tip if shape == "slit" else twice_mean
+    expected = (first - second) * drift / radius / (s + drift * forced - diffusion * forced**2)
+    np.testing.assert_allclose(model.transfer(s), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("shape", ["slit", "conical"])
+@pytest.mark.parametrize(("amplitude", "allowed"), [(0.25, 0.005), (1.0, 0.012), (1.5, 0.012)])
 def test_large_amplitudes_converge_under_grid_refinement(shape, amplitude, allowed):
     coarse, finer, finest = (
         harmonics(flame(shape=shape, cells=cells), FREQUENCY, amplitude)[:, 1] / amplitude
-        for cells in (None, 189, 756)
+        for cells in (None, 126, 378)
     )
     assert abs(coarse - finest).max() < allowed
-    assert abs(finer - finest).max() < abs(coarse - finest).max() / 2.5
+    assert abs(finer - finest).max() < abs(coarse - finest).max() / 3.5
 
 
 @pytest.mark.parametrize("shape", ["slit", "conical"])
@@ -61,7 +77,7 @@ def test_slow_forcing_burns_what_flows_in(shape):
 
 
 def test_a_uniform_flow_that_reverses_still_burns_all_its_fuel():
-    assert abs(harmonics(flame(convection_ratio=0), [120.0], 1.5)[0, 0]) < 2e-3
+    assert abs(harmonics(flame(convection_ratio=0, markstein_length=0), [120.0], 1.5)[0, 0]) < 2e-3
 
 
 def test_it_saturates_and_makes_harmonics():
@@ -93,11 +109,14 @@ def test_compiled_harmonics_match_those_of_a_driven_record():
 
 
 def test_the_type_alone_settles_on_a_limit_cycle_in_compiled_code():
-    result = romflame.run(rigs.burner({"type": "g_equation"}, lengths=(0.4, 0.3)))
+    inlet = {"numerator": [3920.0], "denominator": [1.0, 4000.0]}
+    case = rigs.burner({"type": "g_equation"}, inlet, lengths=(0.45, 0.05), ratio=6, velocity=0.4)
+    result = romflame.run(case)
     assert result.state == "limit_cycle"
     assert result.flames["burner"].path == "compiled"
 
 
-def test_a_flow_too_slow_to_hold_the_flame_is_refused():
-    with pytest.raises(romflame.InputError, match=r"velocity.*flame_speed.*0\.3"):
-        flame(velocity=0.3)
+@pytest.mark.parametrize(("key", "value"), [("velocity", 0.3), ("markstein_length", 0.05)])
+def test_an_impossible_flame_is_refused(key, value):
+    with pytest.raises(romflame.InputError, match=f"{key}: expected .* found {value}"):
+        flame(**{key: value})

@@ -2,11 +2,12 @@
 
 The front stands at the height ξ(x, t), with x from the rim to the axis, and moves as
 
-    ∂ξ/∂t = ū (1 + u(t - K ξ/ū)) - S √(1 + (∂ξ/∂x)²),
+    ∂ξ/∂t = ū (1 + u(t - K ξ/ū)) - S √(1 + (∂ξ/∂x)²) + S L (S/ū)² ∂²ξ/∂x²,
 
-where S is the flame speed. Heat release follows its area. The disturbance is that of Schuller,
-Durox and Candel (2003). The rim holds the front down but not up, so that it flashes back while the
-flow is slower than S, and then returns, as in Dowling (1999).
+where S is the flame speed. The last term is the effect of curvature on S, with the Markstein length
+L, at the slope of the flame at rest. Heat release follows the front's area. The disturbance is that
+of Schuller, Durox and Candel (2003). The rim holds the front down but not up, so that it flashes
+back while the flow is slower than S, and then returns.
 """
 
 import math
@@ -17,7 +18,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from romflame import Complexes, InputError, Positive, Reals, jit
+from romflame import Complexes, InputError, NonNegative, Positive, Reals, jit
 from romflame.flame import FlameModel, Kernel, Traits, settled_harmonics
 
 _STEPS_PER_PERIOD = 32  # at the top of the band
@@ -37,6 +38,8 @@ class GEquation(FlameModel):
     flame_speed: Positive = 0.37
     convection_ratio: Annotated[float, Field(ge=0, le=10)] = 2.0
     """K: ū over the speed at which disturbances travel. With 0 they are uniform."""
+    markstein_length: NonNegative = 5e-5
+    """L in m, which smooths wrinkles away."""
     cells: Annotated[int, Field(ge=8, le=4096)] | None = None
     """From the rim to the axis. By default 31 to 255, for a band of 700 Hz if they reach it."""
 
@@ -45,6 +48,11 @@ class GEquation(FlameModel):
             raise InputError(
                 f"velocity: expected at least 1.1 times flame_speed ({self.flame_speed:g} m/s) "
                 f"for the flame to stand on its rim, found {self.velocity:g}"
+            )
+        if self.markstein_length > self.radius / 4:
+            raise InputError(
+                f"markstein_length: expected at most a quarter of the radius ({self.radius:g} m), "
+                f"found {self.markstein_length:g}"
             )
 
     @cached_property
@@ -66,10 +74,11 @@ class GEquation(FlameModel):
         height = self.radius * self._slope
         along_front = self.radius * self.velocity / (self.flame_speed**2 * self._slope)
         with_flow = self.convection_ratio * height / self.velocity
+        blur = math.sqrt(2 * self.markstein_length / self.flame_speed * along_front) / self._slope
         return Traits(
             # Strong forcing stretches the flame, and slows wrinkles where it flattens.
-            memory=with_flow + 1.5 * along_front,
-            delay=max(with_flow, along_front),
+            memory=with_flow + 1.5 * along_front + 2 * blur,
+            delay=max(with_flow, along_front) + 4 * blur,
             dt=self._dt,
             band=float(f"{1 / (_STEPS_PER_PERIOD * self._dt):.2g}"),
             noise_floor=1e-15,
@@ -83,6 +92,9 @@ class GEquation(FlameModel):
         weights = np.pad(weights / weights.sum() / speed, (0, 16 - cells % 16))
         history = 2 ** math.ceil(math.log2(_TALLEST * self.convection_ratio * cells + 8))
         header = [speed, speed**2, self._slope, self.convection_ratio / speed, cells]
+        diffusion = self.markstein_length / self.radius * cells / speed**2
+        passes = math.ceil(diffusion / 0.35)  # each is explicit, and stable below 0.5
+        header += [passes, diffusion / max(passes, 1)]
         parameters = np.concatenate([header, weights])
         size = _ROWS + 6 * (len(weights) + 8) + history + 1
         return Kernel(_output, _advance, parameters, size, dt=self._dt)
@@ -97,7 +109,8 @@ class GEquation(FlameModel):
 
 # Lengths are in cells, times in steps, and speeds in flame speeds.
 # Parameters: this header, then each cell's share of q per unit of its front's length.
-_SPEED, _SPEED_SQUARED, _SLOPE, _LAG_PER_HEIGHT, _CELLS, _WEIGHTS = range(6)
+_SPEED, _SPEED_SQUARED, _SLOPE, _LAG_PER_HEIGHT, _CELLS = range(5)
+_PASSES, _DIFFUSION, _WEIGHTS = range(5, 8)
 # State: q of the coming step, the newest place in the history of u, six rows, then that history.
 _Q, _NEWEST, _ROWS = 0, 1, 8
 
@@ -124,6 +137,8 @@ def _advance(parameters: Reals, state: Reals, u: float) -> None:
         tilt = max(max(from_rim[i], -2 * slope - from_axis[i]), -slope)
         rise[i] += flow[i] - (math.sqrt(squared + tilt * (2 * slope + tilt)) - speed)
     rise[0], q = min(rise[0], 0.0), 0.0
+    for _ in range(int(parameters[_PASSES])):
+        _smooth(parameters, rise, stretch)
     for i in range(int(parameters[_CELLS]) + 1, nodes):
         rise[i] = 0
     for i in range(nodes):
@@ -185,3 +200,15 @@ def _tilts_at_nodes(
         middle = tilt + 0.5 * (flow[i + 1] - flow[i] - drift * bend)
         from_rim[i + 1], from_axis[i] = middle + 0.5 * bend, middle - 0.5 * bend
     from_rim[0] = from_axis[cells] = -slope
+
+
+@jit
+def _smooth(parameters: Reals, rise: Reals, bend: Reals) -> None:
+    """Diffuse the front beyond the rim. The tip takes its neighbour's curvature."""
+    nodes, diffusion = len(parameters) - _WEIGHTS, parameters[_DIFFUSION]
+    for i in range(nodes):
+        bend[i] = rise[i + 2] - 2 * rise[i + 1] + rise[i]
+    cells = int(parameters[_CELLS])
+    bend[cells - 1] = bend[cells - 2]
+    for i in range(nodes):
+        rise[i + 1] += diffusion * bend[i]
