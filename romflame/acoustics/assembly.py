@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from romflame.acoustics.chain import Probe
-from romflame.acoustics.ducts import AnyElement, assemble_ducts
+from romflame.acoustics.ducts import AnyElement, Network
 from romflame.acoustics.ends import Inlet, Outlet
 from romflame.acoustics.gas import Gas
+from romflame.acoustics.imported import imported
+from romflame.acoustics.measured import Measurement, ReflectionTable
 from romflame.acoustics.model import Acoustics
-from romflame.acoustics.rig import AnyAcoustics
-from romflame.errors import InputError
+from romflame.acoustics.rig import AnyAcoustics, Imported
+from romflame.errors import InputError, located
 from romflame.io import DataFile, Dataset
 
 
@@ -23,11 +25,23 @@ def assemble(
     max_frequency: float | None,
     read: Callable[[DataFile], Dataset],
 ) -> Acoustics:
-    if inlet is None or outlet is None:
+    if isinstance(kind, Imported):
+        given = {"inlet": inlet, "elements": elements, "outlet": outlet, "probes": probes}
+        if unused := [key for key, table in given.items() if table]:
+            raise InputError(
+                f"{unused[0]}: expected none with acoustics.type = {kind.type!r}, whose file "
+                "describes the whole combustor and whose `outputs` are its probes"
+            )
+        with located("acoustics"):
+            acoustics = imported(kind, gas, read(kind), max_frequency)
+    elif inlet is None or outlet is None:
         raise InputError(f"{'outlet' if inlet else 'inlet'}: this table is required, and not found")
-    acoustics = assemble_ducts(gas, inlet, elements, outlet, probes, kind.cold)
-    return replace(
-        acoustics,
-        system=acoustics.system.damped(kind.damping),
-        max_frequency=max_frequency or acoustics.max_frequency,
-    )
+    else:
+        measured = {}
+        for key, table in (("inlet", inlet.reflection), ("outlet", outlet.reflection)):
+            if isinstance(table, ReflectionTable):
+                with located(f"{key}.reflection"):
+                    measured[key] = Measurement.of(table, read(table))
+        network = Network(kind, gas, inlet, elements, outlet, probes, measured)
+        acoustics = network.assembled(max_frequency)
+    return replace(acoustics, system=acoustics.system.damped(kind.damping))

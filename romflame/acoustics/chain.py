@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal
+from math import inf
+from typing import Literal
 
-from pydantic import Field
-
-from romflame.acoustics.joints import Section, area_change
+from romflame.acoustics.gas import Flow
+from romflame.acoustics.joints import Section, smooth_change, sudden_expansion
 from romflame.acoustics.model import FlamePort, Segment, Sensor, Tone
+from romflame.acoustics.rig import Ducts, Name
 from romflame.acoustics.system import Fluctuation, SystemBuilder
+from romflame.acoustics.waves import Walls, Waves
 from romflame.settings import NonNegative, Settings
-
-# Names become keys of --set, and variables in HDF5, so dots and slashes are left out.
-Name = Annotated[str, Field(pattern=r"^[^./]+$")]
 
 
 class Probe(Settings):
@@ -24,6 +23,15 @@ class Probe(Settings):
     quantity: Literal["pressure", "velocity"] = "pressure"
 
 
+@dataclass(frozen=True)
+class Entropy:
+    """What left the last joint that made any, as A ū ρ'ₛ, and the time it has travelled since."""
+
+    flux: Fluctuation = field(default_factory=Fluctuation)
+    maker: str = ""
+    age: float = 0.0
+
+
 @dataclass
 class Chain:
     """Each element takes `section`, adds its equations to `builder`, and leaves a new section."""
@@ -33,15 +41,19 @@ class Chain:
     mass_flow: float
     """The mean mass flow that u and q are relative to. Without flow it is that of 1 m/s."""
     probes: Sequence[Probe]
-    cold: bool = False
-    """Whether heat addition is switched off."""
+    switches: Ducts
+    max_frequency: float | None
+    """None while the cut-on is still to be found, in which case the chain is a draft."""
+    is_draft: bool = False
+    cut_on: float = inf
     element: str = ""
     """The name of the element being added."""
     next_area: float | None = None
     """The area at the start of the next duct."""
     x: float = 0.0
-    entropy_made: tuple[Fluctuation, float] = field(default_factory=lambda: (Fluctuation(), 0.0))
-    """The entropy that left the last joint, as A ū ρ'ₛ, and the time it has travelled since."""
+    entropy: Entropy = field(default_factory=Entropy)
+    periods: list[float] = field(default_factory=list)
+    """Those of the resonators, in s, which no delay accounts for."""
     flames: list[FlamePort] = field(default_factory=list)
     sensors: dict[str, Sensor] = field(default_factory=dict)
     disturbances: list[int] = field(default_factory=list)
@@ -54,46 +66,60 @@ class Chain:
         flow = self.section.flow
         return self.mass_flow / (flow.density * flow.area)
 
+    def resolution(self) -> float:
+        """The frequency in Hz up to which an element's approximations must hold."""
+        self.is_draft = self.max_frequency is None
+        return self.max_frequency or 1.0
+
+    def wall_factor(self, own: float | None) -> float:
+        return float(self.switches.wall_loss if own is None else own)
+
+    def walls(self, flow: Flow, own: float | None) -> Walls | None:
+        factor = self.wall_factor(own)
+        return Walls(flow, factor, self.resolution()) if factor else None
+
     def change_area(self, area: float | None) -> None:
-        self.section = area_change(self.section, area or self.section.flow.area)
+        """A step: a contraction is isentropic, and an expansion keeps momentum."""
+        present = self.section.flow.area
+        if area and area > present * (1 + 1e-12):
+            self.make_entropy(sudden_expansion(self.section, area))
+        else:
+            self.section = smooth_change(self.section, area or present)
 
-    def add_duct(self, length: float) -> None:
-        """Plane waves along a uniform duct of the present area. Entropy is dispersed in it."""
-        start, builder = self.section, self.builder
-        flow = start.flow
-        down, up = flow.sound_speed + flow.velocity, flow.sound_speed - flow.velocity
-        forward = builder.held((start.pressure + start.velocity * flow.impedance) / 2)
-        backward = builder.unknown(flow.impedance * self.mean_velocity)
-        returning = builder.delayed(backward, length / up)
-        builder.require((start.pressure - start.velocity * flow.impedance) / 2 - returning)
+    def make_entropy(self, section: Section) -> None:
+        """Go on to the section after a joint that makes entropy."""
+        self.section = section
+        self.entropy = Entropy(section.entropy * section.flow.area, self.element)
 
-        def section_at(distance: float) -> Section:
-            f = builder.delayed(forward, distance / down)
-            g = builder.delayed(backward, (length - distance) / up)
-            return Section(flow, f + g, (f - g) / flow.impedance)
+    def add_duct(self, length: float, wall_loss: float | None, stretch: float = 1.0) -> Waves:
+        """Plane waves along a uniform duct of the present area. Entropy is dispersed in it.
 
-        self.segments.append(Segment(self.element, self.x, length, flow, forward, backward))
-        for probe, distance in self._probes_within(length):
-            there = section_at(distance)
-            self.sense(probe.name, probe.quantity, there, self.x + distance)
-        if start.entropy.terms:
-            self.entropy_made = start.entropy * flow.area, 0.0
+        The waves take `stretch` times as long as the length implies.
+        """
+        flow = self.section.flow
+        walls = self.walls(flow, wall_loss)
+        waves = Waves(self.builder, self.section, length * stretch, walls)
+        self.segments.append(
+            Segment(self.element, self.x, length, flow, waves.forward, waves.backward)
+        )
         if flow.velocity:
-            self.entropy_made = self.entropy_made[0], self.entropy_made[1] + length / flow.velocity
-        self.section = section_at(length)
+            self.entropy = replace(self.entropy, age=self.entropy.age + length / flow.velocity)
+        self.cut_on = min(self.cut_on, flow.cut_on)
+        self.section = waves.at(waves.length)
         self.x += length
+        return waves
 
-    def _probes_within(self, length: float) -> list[tuple[Probe, float]]:
-        element_start = next(piece.x for piece in self.segments if piece.element == self.element)
+    def probes_within(self, length: float) -> list[tuple[Probe, float]]:
+        """Those on an element of this length that starts here, with their distances along it."""
         found = []
         for probe in self.probes:
             if probe.name not in self.sensors and probe.element in (None, self.element):
-                distance = probe.x + (element_start if probe.element else 0) - self.x
+                distance = probe.x - (0 if probe.element else self.x)
                 if distance <= length + 1e-9:
                     found.append((probe, min(max(distance, 0), length)))
         return found
 
-    def sense(self, name: str, quantity: str, section: Section, x: float) -> None:
-        pressure = Sensor(name, section.pressure, "Pa", x)
+    def sense(self, probe: Probe, section: Section, x: float) -> None:
+        pressure = Sensor(probe.name, section.pressure, "Pa", x)
         velocity = replace(pressure, signal=section.velocity, units="m/s")
-        self.sensors[name] = pressure if quantity == "pressure" else velocity
+        self.sensors[probe.name] = pressure if probe.quantity == "pressure" else velocity

@@ -1,20 +1,27 @@
 """From an inlet, a list of elements and an outlet to `Acoustics`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import Field
 
 from romflame.acoustics.chain import Chain, Probe
-from romflame.acoustics.elements import Duct, Element, Flame, Heat, Loudspeaker
+from romflame.acoustics.dampers import Helmholtz, Orifice, QuarterWave
+from romflame.acoustics.elements import Cone, Duct, Element, Flame, Heat, Loudspeaker
 from romflame.acoustics.ends import Inlet, Outlet
 from romflame.acoustics.gas import Gas
+from romflame.acoustics.measured import Measurement
 from romflame.acoustics.model import Acoustics
+from romflame.acoustics.rig import Ducts
 from romflame.acoustics.system import Fluctuation, SystemBuilder
 from romflame.errors import InputError, choices, located
 
-AnyElement = Annotated[Duct | Flame | Heat | Loudspeaker, Field(discriminator="type")]
+AnyElement = Annotated[
+    Duct | Cone | Flame | Heat | Orifice | Helmholtz | QuarterWave | Loudspeaker,
+    Field(discriminator="type"),
+]
 
 
 def element_names(elements: Sequence[AnyElement]) -> list[str]:
@@ -22,36 +29,60 @@ def element_names(elements: Sequence[AnyElement]) -> list[str]:
     return [element.name or f"{element.type}{i}" for i, element in enumerate(elements)]
 
 
-def assemble_ducts(
-    gas: Gas,
-    inlet: Inlet,
-    elements: Sequence[AnyElement],
-    outlet: Outlet,
-    probes: Sequence[Probe] = (),
-    cold: bool = False,
-) -> Acoustics:
-    names = element_names(elements)
-    _check_layout(elements, names, probes)
-    areas = _next_areas(elements)
-    builder = SystemBuilder()
-    with located("inlet"):
-        flow = inlet.flow(gas, areas[0] or 0.0)
-        velocity = flow.velocity or 1.0
-        burning = not cold and any(isinstance(element, Flame) for element in elements)
-        disturbances = [] if burning else [builder.input()]
-        source = Fluctuation(dict.fromkeys(disturbances, flow.impedance * velocity))
-        start = inlet.section(builder, flow, source)
-    probes = [*probes] or [_default_probe(elements, names)]
-    mass_flow = flow.density * velocity * flow.area
-    chain = Chain(builder, start, mass_flow, probes, cold, disturbances=disturbances)
-    if not flow.velocity:
-        chain.warnings.append("There is no mean flow, so probes are scaled as if it were 1 m/s.")
-    for element, chain.element, chain.next_area in zip(elements, names, areas[1:], strict=True):
-        with located(f"elements.{chain.element}"):
-            element.add_to(chain)
-    with located("outlet"):
-        outlet.close(chain)
-    return _finished(chain)
+@dataclass(frozen=True)
+class Network:
+    """The tables of a case that describe ducts, and the `measured` ends, by key."""
+
+    switches: Ducts
+    gas: Gas
+    inlet: Inlet
+    elements: Sequence[AnyElement]
+    outlet: Outlet
+    probes: Sequence[Probe]
+    measured: Mapping[str, Measurement]
+
+    def assembled(self, max_frequency: float | None) -> Acoustics:
+        _check_layout(self.elements, element_names(self.elements), self.probes)
+        chain = self._chain(max_frequency)
+        tops = [float(table.frequency[-1]) for table in self.measured.values()]
+        limit = max_frequency or min([chain.cut_on, *tops])
+        if chain.is_draft:
+            chain = self._chain(limit)
+        facts: dict[str, object] = {}
+        for key, table in self.measured.items():
+            facts |= {f"{key}_{name}": value for name, value in table.facts.items()}
+            chain.warnings += table.warnings
+            if limit > table.frequency[-1]:
+                chain.warnings.append(
+                    f"The {key}'s table ends at {table.frequency[-1]:.5g} Hz, below "
+                    "run.max_frequency, and is extrapolated from there."
+                )
+        return replace(_finished(chain, limit), facts=facts)
+
+    def _chain(self, max_frequency: float | None) -> Chain:
+        elements, builder = self.elements, SystemBuilder()
+        names, areas = element_names(elements), _next_areas(elements)
+        with located("inlet"):
+            flow = self.inlet.flow(self.gas, areas[0] or 0.0)
+            velocity = flow.velocity or 1.0
+            burning = not self.switches.cold and any(isinstance(e, Flame) for e in elements)
+            kicks = [] if burning else [builder.input()]
+            source = Fluctuation(dict.fromkeys(kicks, flow.impedance * velocity))
+            start = self.inlet.section(builder, flow, source, self.measured.get("inlet"))
+        probes = [*self.probes] or [_default_probe(elements, names)]
+        mass_flow = flow.density * velocity * flow.area
+        chain = Chain(builder, start, mass_flow, probes, self.switches, max_frequency)
+        chain.disturbances += kicks
+        if not flow.velocity:
+            chain.warnings.append(
+                "There is no mean flow, so probes are scaled as if it were 1 m/s."
+            )
+        for element, chain.element, chain.next_area in zip(elements, names, areas[1:], strict=True):
+            with located(f"elements.{chain.element}"):
+                element.add_to(chain)
+        with located("outlet"):
+            self.outlet.close(chain, self.measured.get("outlet"))
+        return chain
 
 
 def _next_areas(elements: Sequence[Element]) -> list[float | None]:
@@ -87,7 +118,7 @@ def _default_probe(elements: Sequence[Element], names: list[str]) -> Probe:
     return Probe(name="p", element=names[longest], x=0.382 * lengths[longest])
 
 
-def _finished(chain: Chain) -> Acoustics:
+def _finished(chain: Chain, max_frequency: float) -> Acoustics:
     for probe in chain.probes:
         if probe.name not in chain.sensors:
             length = sum(s.length for s in chain.segments if probe.element in (None, s.element))
@@ -101,8 +132,8 @@ def _finished(chain: Chain) -> Acoustics:
         flames=tuple(chain.flames),
         sensors=tuple(chain.sensors[probe.name] for probe in chain.probes),
         disturbances=tuple(chain.disturbances),
-        max_frequency=min(segment.flow.cut_on for segment in chain.segments),
-        slowest_period=2 * sum(equation.delay for equation in system.equations),
+        max_frequency=max_frequency,
+        slowest_period=max([2 * sum(each.delay for each in system.equations), *chain.periods]),
         tones=tuple(chain.tones),
         segments=tuple(chain.segments),
         warnings=tuple(chain.warnings),

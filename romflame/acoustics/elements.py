@@ -7,10 +7,12 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from romflame.acoustics.chain import Chain, Name
+from romflame.acoustics.chain import Chain
 from romflame.acoustics.gas import Flow, Gamma, Gas
 from romflame.acoustics.joints import enthalpy_rise, heat_addition, heated_flow
 from romflame.acoustics.model import FlamePort, Tone
+from romflame.acoustics.pipes import add_graded, add_uniform
+from romflame.acoustics.rig import Name, WallLoss
 from romflame.acoustics.system import Fluctuation
 from romflame.errors import InputError
 from romflame.settings import NonNegative, Positive, Settings
@@ -28,28 +30,74 @@ class Element(Settings, ABC):
     def add_to(self, chain: Chain) -> None: ...
 
 
-class Duct(Element):
-    """A straight duct with uniform mean flow, given by its `radius` or its `area`."""
+def _area(radius: float | None, area: float | None, prefix: str = "") -> float:
+    if (radius is None) == (area is None):
+        found = "neither" if area is None else "both"
+        raise ValueError(f"expected one of {prefix}radius and {prefix}area, found {found}")
+    return area or pi * (radius or 0) ** 2
 
-    type: Literal["duct"] = "duct"
-    length: Positive
+
+class Bore(Element):
+    """An element with a passage, given by its `radius` or its `area`."""
+
     radius: Positive | None = None
     area: Positive | None = None
+    wall_loss: WallLoss | None = None
+    """In place of `acoustics.wall_loss`."""
 
     @model_validator(mode="after")
     def _one_size(self) -> Self:
-        if (self.radius is None) == (self.area is None):
-            found = "neither" if self.area is None else "both"
-            raise ValueError(f"expected one of radius and area, found {found}")
+        _area(self.radius, self.area)
         return self
 
     @property
+    def bore(self) -> float:
+        return _area(self.radius, self.area)
+
+
+class _Pipe(Bore):
+    length: Positive
+    end_temperature: Positive | None = None
+    """The temperature goes linearly from what arrives to this, as when walls cool the gas."""
+
+    @property
     def inlet_area(self) -> float:
-        return self.area or pi * (self.radius or 0) ** 2
+        return self.bore
+
+    @property
+    def outlet_area(self) -> float:
+        return self.bore
 
     def add_to(self, chain: Chain) -> None:
         chain.change_area(self.inlet_area)
-        chain.add_duct(self.length)
+        temperature = None if chain.switches.cold else self.end_temperature
+        if temperature or self.outlet_area != self.inlet_area:
+            add_graded(chain, self.length, self.outlet_area, temperature, self.wall_loss)
+        else:
+            add_uniform(chain, self.length, self.wall_loss)
+
+
+class Duct(_Pipe):
+    """A straight duct with uniform mean flow."""
+
+    type: Literal["duct"] = "duct"
+
+
+class Cone(_Pipe):
+    """A duct whose radius goes linearly to `end_radius`. The flow does not separate in it."""
+
+    type: Literal["cone"] = "cone"
+    end_radius: Positive | None = None
+    end_area: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_end_size(self) -> Self:
+        _area(self.end_radius, self.end_area, "end_")
+        return self
+
+    @property
+    def outlet_area(self) -> float:
+        return _area(self.end_radius, self.end_area, "end_")
 
 
 class _Heating(Element):
@@ -74,7 +122,7 @@ class _Heating(Element):
         """Returns the mean rise in total enthalpy, in J/kg."""
         arriving_temperature = chain.section.flow.temperature
         chain.change_area(chain.next_area)
-        if chain.cold:
+        if chain.switches.cold:
             return 0.0
         before = chain.section.flow
         if self.power and not before.velocity:
@@ -86,7 +134,7 @@ class _Heating(Element):
         temperature = self.temperature or (self.temperature_ratio or 0) * arriving_temperature
         after = heated_flow(before, gas, temperature) if temperature else self._powered(before, gas)
         rise = self.power / chain.mass_flow if self.power else enthalpy_rise(before, after)
-        chain.section = heat_addition(chain.section, after, rise, q * (rise * chain.mass_flow))
+        chain.make_entropy(heat_addition(chain.section, after, rise, q * (rise * chain.mass_flow)))
         return rise
 
     def _powered(self, before: Flow, gas: Gas) -> Flow:
@@ -110,7 +158,7 @@ class Flame(_Heating):
         q, disturbance = chain.builder.input(), chain.builder.input()
         u = arriving.velocity / chain.mean_velocity
         chain.flames.append(FlamePort(chain.element, self.model, q, u, chain.x))
-        if chain.cold:
+        if chain.switches.cold:
             self._add_heat(chain, Fluctuation())
             return
         chain.disturbances.append(disturbance)

@@ -1,6 +1,7 @@
 """The gas, and the mean flow at a cross-section."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import exp, expm1, pi, sqrt
 from typing import Annotated, Literal
 
@@ -47,7 +48,7 @@ class Flow:
     temperature: float
     velocity: float
 
-    @property
+    @cached_property
     def cp(self) -> float:
         return self.gas.cp(self.temperature)
 
@@ -75,6 +76,11 @@ class Flow:
     @property
     def mass_flow(self) -> float:
         return self.density * self.velocity * self.area
+
+    @property
+    def kinematic_viscosity(self) -> float:
+        """That of air, by Sutherland's law."""
+        return 1.458e-6 * sqrt(self.temperature**3) / (self.temperature + 110.4) / self.density
 
     @property
     def radius(self) -> float:

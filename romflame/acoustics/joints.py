@@ -25,11 +25,21 @@ class Section:
     entropy: Fluctuation = field(default_factory=Fluctuation)
 
     @property
-    def mass(self) -> Fluctuation:
-        """ṁ'"""
+    def sound_mass(self) -> Fluctuation:
+        """ṁ' without the part that entropy carries."""
         flow = self.flow
         compression = self.pressure * (flow.velocity / flow.sound_speed**2)
-        return (self.velocity * flow.density + compression + self.entropy) * flow.area
+        return (self.velocity * flow.density + compression) * flow.area
+
+    @property
+    def head(self) -> Fluctuation:
+        """p'/ρ̄ + ū u'. Its product with `sound_mass` is the flux of acoustic energy."""
+        return self.pressure / self.flow.density + self.velocity * self.flow.velocity
+
+    @property
+    def mass(self) -> Fluctuation:
+        """ṁ'"""
+        return self.sound_mass + self.entropy * self.flow.area
 
     @property
     def momentum(self) -> Fluctuation:
@@ -40,8 +50,7 @@ class Section:
     def enthalpy(self) -> Fluctuation:
         """ṁ h₀', with h' = cp T'"""
         flow = self.flow
-        acoustic = self.pressure / flow.density + self.velocity * flow.velocity
-        return acoustic * flow.mass_flow - self.entropy * (flow.area * flow.cp * flow.temperature)
+        return self.head * flow.mass_flow - self.entropy * (flow.area * flow.cp * flow.temperature)
 
     def combined(self, weights: Sequence[float]) -> Fluctuation:
         return self.pressure * weights[0] + self.velocity * weights[1] + self.entropy * weights[2]
@@ -76,32 +85,50 @@ def _carrying(mass_flow: float, flow: Flow, pressure: float, temperature: float)
     return Flow(flow.gas, flow.area, pressure, temperature, volume_flow / flow.area)
 
 
-def area_change(before: Section, area: float) -> Section:
-    """Mass and total enthalpy are conserved. A contraction is isentropic, and an expansion
-    keeps momentum, with the upstream pressure acting on the step."""
+def _cooled(first: Flow, velocity: float) -> float:
+    """The temperature at another velocity, with total enthalpy kept."""
+    return first.temperature + (first.velocity**2 - velocity**2) / (2 * first.cp)
+
+
+def smooth_flow(first: Flow, area: float, loss: float = 0.0) -> Flow:
+    """The mean flow at another area, isentropic but for a `loss` of pressure in Pa."""
+
+    def improve(flow: Flow) -> Flow:
+        temperature = _cooled(first, flow.velocity)
+        ratio = max(temperature / first.temperature, 1e-6) ** (first.cp / first.gas.gas_constant)
+        return _carrying(first.mass_flow, flow, (first.pressure - loss) * ratio, temperature)
+
+    return _settled(replace(first, area=area, velocity=0.0), improve)
+
+
+def carried(flow: Flow, mass: Fluctuation, head: Fluctuation, entropy: Fluctuation) -> Section:
+    """The section with this `sound_mass`, `head`, and flux of `entropy`, A ū ρ'ₛ."""
+    pressure = (head * flow.density - mass * (flow.velocity / flow.area)) / (1 - flow.mach**2)
+    velocity = mass / flow.area - pressure * (flow.velocity / flow.sound_speed**2)
+    return Section(flow, pressure, velocity / flow.density, entropy / flow.area)
+
+
+def smooth_change(before: Section, area: float) -> Section:
+    """An isentropic change of area, which keeps mass, entropy and total enthalpy."""
     first = before.flow
     if abs(area / first.area - 1) < 1e-12:
         return before
-    contracts, mass_flow, cp = area < first.area, first.mass_flow, first.cp
+    after, entropy = smooth_flow(first, area), before.entropy * first.area
+    # With entropy kept, so is Bernoulli's sum, which unlike ṁ h₀' has a limit without flow.
+    cooling = first.cp * (after.temperature - first.temperature) / (first.mass_flow or 1.0)
+    return carried(after, before.sound_mass, before.head + entropy * cooling, entropy)
+
+
+def sudden_expansion(before: Section, area: float) -> Section:
+    """Mass, total enthalpy and momentum are kept, with the upstream pressure on the step."""
+    first = before.flow
 
     def improve(flow: Flow) -> Flow:
-        temperature = first.temperature + (first.velocity**2 - flow.velocity**2) / (2 * cp)
-        if contracts:
-            ratio = max(temperature / first.temperature, 1e-6)
-            pressure = first.pressure * ratio ** (cp / first.gas.gas_constant)
-        else:
-            pressure = first.pressure + mass_flow * (first.velocity - flow.velocity) / area
-        return _carrying(mass_flow, flow, pressure, temperature)
+        pressure = first.pressure + first.mass_flow * (first.velocity - flow.velocity) / area
+        return _carrying(first.mass_flow, flow, pressure, _cooled(first, flow.velocity))
 
     def conserved(at: Section) -> tuple[Fluctuation, Fluctuation, Fluctuation]:
-        if not contracts:
-            return at.mass, at.enthalpy, at.pressure * area + at.momentum
-        # With entropy kept, so is Bernoulli's sum, which unlike ṁ h₀' has a limit without flow.
-        flow = at.flow
-        entropy = at.entropy * flow.area
-        bernoulli = at.pressure / flow.density + at.velocity * flow.velocity
-        cooling = cp * (flow.temperature - first.temperature) / mass_flow if mass_flow else 0
-        return at.mass, entropy, bernoulli - entropy * cooling
+        return at.mass, at.enthalpy, at.pressure * area + at.momentum
 
     after = _settled(replace(first, area=area, velocity=0.0), improve)
     return solved(after, conserved, conserved(before))

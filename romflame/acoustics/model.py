@@ -1,6 +1,8 @@
 """What every kind of acoustics hands to the solvers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from romflame.acoustics.gas import Flow
 from romflame.acoustics.system import DelaySystem, Fluctuation
@@ -62,3 +64,5 @@ class Acoustics:
     tones: tuple[Tone, ...] = ()
     segments: tuple[Segment, ...] = ()
     warnings: tuple[str, ...] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Figures worth showing with every result, such as the error of a fit, as JSON values."""

@@ -9,12 +9,12 @@ A system has unknowns and inputs, all called signals, and one equation per unkno
 The time loop, `modes` and `cycles` see nothing else of a combustor's acoustics.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from math import exp
 from typing import Any, Self
 
-from romflame.signals.rational import Rational, StateSpace
+from romflame.signals.rational import StateSpace
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,13 @@ class Fluctuation:
     terms: Mapping[int, Any] = field(default_factory=dict)
 
     def __add__(self, other: "Fluctuation") -> "Fluctuation":
+        return self.plus([other])
+
+    def plus(self, others: Iterable["Fluctuation"]) -> "Fluctuation":
         terms = dict(self.terms)
-        for signal, coefficient in other.terms.items():
-            terms[signal] = terms.get(signal, 0) + coefficient
+        for other in others:
+            for signal, coefficient in other.terms.items():
+                terms[signal] = terms.get(signal, 0) + coefficient
         return Fluctuation({signal: value for signal, value in terms.items() if value})
 
     def __mul__(self, factor: complex) -> "Fluctuation":
@@ -54,6 +58,8 @@ class Equation:
     state: int | None = None
     delayed: int | None = None
     delay: float = 0.0
+    resonance: float = 0.0
+    """For a state, the frequency in Hz at which its form in discrete time should be exact."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +120,9 @@ class SystemBuilder:
         self._equations.append(Equation(leaving, delayed=arriving, delay=delay))
         return Fluctuation({arriving: size})
 
-    def driven(self, system: StateSpace, inputs: list[Fluctuation]) -> list[Fluctuation]:
+    def driven(
+        self, system: StateSpace, inputs: list[Fluctuation], resonance: float = 0.0
+    ) -> list[Fluctuation]:
         """The outputs of a state-space model with these inputs."""
         size = max((value.size for value in inputs), default=0) or 1.0
         states = [self._unknown() for _ in system.a]
@@ -122,14 +130,20 @@ class SystemBuilder:
         def mixed(on_states: Any, on_inputs: Any) -> Fluctuation:
             terms = {states[j]: float(on_states[j]) * size for j in on_states.nonzero()[0]}
             driven = (inputs[j] * float(on_inputs[j]) for j in on_inputs.nonzero()[0])
-            return sum(driven, Fluctuation(terms))
+            return Fluctuation(terms).plus(driven)
 
         for state, a, b in zip(states, system.a, system.b, strict=True):
-            self._equations.append(Equation(mixed(a, b) / size, state=state))
+            self._equations.append(Equation(mixed(a, b) / size, state, resonance=resonance))
         return list(map(mixed, system.c, system.d))
 
-    def filtered(self, value: Fluctuation, function: Rational) -> Fluctuation:
-        return self.driven(function.state_space(), [self.delayed(value, function.delay)])[0]
+    def filtered(
+        self, value: Fluctuation, system: StateSpace, delay: float = 0.0, resonance: float = 0.0
+    ) -> Fluctuation:
+        """The output of a model with one input, which arrives `delay` later."""
+        if not value.terms:
+            return value
+        arriving = self.delayed(value, delay)
+        return self.driven(system, [self.held(arriving)], resonance)[0]
 
     def finished(self) -> DelaySystem:
         return DelaySystem(tuple(self._equations), tuple(self._unknowns))

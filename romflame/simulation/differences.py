@@ -2,15 +2,17 @@
 
 Waves and the filters they pass through are treated so that no energy is gained or lost that the
 continuous system would not gain or lose: delays become all-pass filters, whatever their length,
-and states follow the trapezoidal rule. A system of states alone is integrated exactly.
+and states follow the trapezoidal rule, prewarped to their resonance if they have one. A system of
+states alone is integrated exactly.
 """
 
 from collections import defaultdict
-from math import ceil, comb, prod
+from math import ceil, comb, pi, prod, tan
 
 import numpy as np
 
 from romflame.acoustics.system import DelaySystem, Equation
+from romflame.arrays import Reals
 from romflame.errors import InputError
 from romflame.signals.rational import exact_step
 
@@ -37,7 +39,8 @@ def _difference(equation: Equation, dt: float) -> Difference:
     own: Difference = {}
     spread = {0: 1.0}  # the weights with which the right side counts, by lag
     if equation.state is not None:
-        own, spread = {(equation.state, 0): 1.0, (equation.state, 1): -1.0}, {0: dt / 2, 1: dt / 2}
+        own = {(equation.state, 0): 1.0, (equation.state, 1): -1.0}
+        spread = dict.fromkeys((0, 1), _half_step(equation.resonance, dt))
     elif equation.delayed is not None:
         whole, denominator = _all_pass(equation.delay / dt)
         own = {(equation.delayed, lag): a for lag, a in enumerate(denominator)}
@@ -47,6 +50,14 @@ def _difference(equation: Equation, dt: float) -> Difference:
         for lag, weight in spread.items():
             difference[signal, lag] -= coefficient * weight
     return difference
+
+
+def _half_step(resonance: float, dt: float) -> float:
+    """The trapezoidal rule lowers a resonance by (ω dt)²/12; a longer step puts it back."""
+    # One that the step hardly resolves is left, since tuning to it would spoil the band below.
+    if not 0 < resonance * dt <= 1 / 16:
+        return dt / 2
+    return tan(pi * resonance * dt) / (2 * pi * resonance)
 
 
 def _all_pass(steps: float) -> tuple[int, list[float]]:
@@ -77,10 +88,22 @@ def _integrated_exactly(system: DelaySystem, dt: float) -> list[Difference]:
     count, block_of = connected_components(a != 0)
     result: list[Difference] = [{} for _ in states]
     for block in (np.flatnonzero(block_of == label) for label in range(count)):
-        transition, drive = exact_step(a[np.ix_(block, block)], b[block], dt)
+        transition, drive = _block_step(a[np.ix_(block, block)], b[block], dt)
         for i, row in enumerate(block.tolist()):
             result[row][system.unknowns[row], 0] = -1.0
-            result[row] |= {(system.unknowns[z], 1): transition[i, j] for j, z in enumerate(block)}
-            for lag, weights in enumerate(drive[:, i]):
+            earlier = zip(block, transition[i].tolist(), strict=True)
+            result[row] |= {(system.unknowns[z], 1): w for z, w in earlier if w}
+            for lag, weights in enumerate(drive[:, i].tolist()):
                 result[row] |= {(z, lag): w for z, w in zip(inputs, weights, strict=True) if w}
     return result
+
+
+def _block_step(a: Reals, b: Reals, dt: float) -> tuple[Reals, Reals]:
+    if len(a) > 2 or abs(np.linalg.eigvals(a).imag).min() * dt < pi:
+        return exact_step(a, b, dt)
+    # A mode above the Nyquist frequency would ring at an alias. It only follows its input:
+    # x = -Σ a⁻ᵖ⁻¹ b dᵖv/dtᵖ, for the cubic v through the last four samples.
+    derivatives = np.linalg.inv(np.vander(-np.arange(4.0), increasing=True) / [1, 1, 2, 6])
+    inverse = np.linalg.inv(a * dt)
+    terms = [-np.linalg.matrix_power(inverse, p + 1) @ b * dt for p in range(4)]
+    return np.zeros_like(a), np.einsum("pk,pij->kij", derivatives, terms)

@@ -1,0 +1,117 @@
+"""Plane waves in a uniform piece of duct, with or without loss at its walls."""
+
+from dataclasses import dataclass
+from functools import cache
+from math import pi, sqrt
+
+import numpy as np
+
+from romflame.acoustics.gas import Flow
+from romflame.acoustics.joints import Section
+from romflame.acoustics.system import Fluctuation, SystemBuilder
+from romflame.arrays import Reals
+from romflame.signals.rational import StateSpace
+
+_PRANDTL = 0.71
+_SPAN = 1000  # the root of s is fitted from the highest frequency down to this many times less
+_CORNERS = np.geomspace(0.1 / _SPAN, 12, 8)
+
+
+@cache
+def _root_weights() -> Reals:
+    """w with √x ≈ Σ w x/(x + corner) for imaginary x. All are positive, so it only absorbs."""
+    x = 1j * np.geomspace(1 / _SPAN, 1, 200)[:, None]
+    relative = np.sqrt(x) / (x + _CORNERS)
+    wanted = np.repeat([1.0, 0.0], len(x))
+    return np.asarray(np.linalg.lstsq(np.vstack([relative.real, relative.imag]), wanted)[0])
+
+
+def _first_orders(rates: Reals, gains: Reals, direct: float) -> StateSpace:
+    """direct + Σ gains × rates/(s + rates)"""
+    return StateSpace(np.diag(-rates), rates[:, None], gains[None], np.array([[direct]]))
+
+
+@dataclass(frozen=True)
+class Walls:
+    """Kirchhoff's boundary layers, times a `factor`, with v = √(ν s)/a c and t = v (γ - 1)/√Pr:
+
+    a wave goes as exp(-(s/c + v + t) x), and its impedance is ρ c (1 + (v - t) c/s).
+    """
+
+    flow: Flow
+    factor: float
+    max_frequency: float
+
+    @property
+    def _thermal_share(self) -> float:
+        return (self.flow.gamma - 1) / sqrt(_PRANDTL)
+
+    @property
+    def _viscous(self) -> float:
+        """|v| at the highest frequency, in 1/m."""
+        root = sqrt(self.flow.kinematic_viscosity * 2 * pi * self.max_frequency)
+        return self.factor * root / (self.flow.radius * self.flow.sound_speed)
+
+    @property
+    def longest(self) -> float:
+        """The length in m that one filter can stand for."""
+        return 0.3 * (1 - self.flow.mach) / (self._viscous * (1 + self._thermal_share))
+
+    def passage(self, time: float) -> StateSpace:
+        """What is left of a wave that has travelled for this time."""
+        distance = time * self.flow.sound_speed
+        depths = _root_weights() * self._viscous * (1 + self._thermal_share) * distance
+        # exp(-depth s/(s + corner)) is a shelf: a pole and a zero on either side of the corner.
+        corners = _CORNERS * 2 * pi * self.max_frequency
+        poles, zeros = corners * np.exp(-depths / 2), corners * np.exp(depths / 2)
+        apart = poles - poles[:, None] + np.diag(poles)
+        direct = float(np.exp(-depths.sum()))
+        return _first_orders(poles, direct * ((zeros - poles[:, None]) / apart).prod(1), direct)
+
+    def impedance(self) -> StateSpace:
+        """The impedance of a wave over ρ c."""
+        corners = _CORNERS * 2 * pi * self.max_frequency
+        excess = self._viscous * (1 - self._thermal_share) * self.flow.sound_speed
+        return _first_orders(corners, excess * _root_weights() / corners, 1.0)
+
+
+class Waves:
+    """The `forward` wave that sets out from `start`, and the `backward` one from the far end."""
+
+    def __init__(
+        self, builder: SystemBuilder, start: Section, length: float, walls: Walls | None
+    ) -> None:
+        self._builder, self._walls, self._flow, self.length = builder, walls, start.flow, length
+        flow, pressure = start.flow, start.pressure
+        size = flow.impedance * (flow.velocity or 1.0)
+        if walls:
+            pressure = builder.unknown(size)
+            builder.require(self._pressure(pressure) - start.pressure)
+        self.forward = builder.held((pressure + start.velocity * flow.impedance) / 2)
+        self.backward = builder.unknown(size)
+        returning = self._travelled(self.backward, length / (flow.sound_speed - flow.velocity))
+        builder.require((pressure - start.velocity * flow.impedance) / 2 - returning)
+
+    def at(self, distance: float) -> Section:
+        flow = self._flow
+        f = self._travelled(self.forward, distance / (flow.sound_speed + flow.velocity))
+        left = self.length - distance
+        g = self._travelled(self.backward, left / (flow.sound_speed - flow.velocity))
+        return Section(flow, self._pressure(f + g), (f - g) / flow.impedance)
+
+    def _travelled(self, wave: Fluctuation, time: float) -> Fluctuation:
+        builder = self._builder
+        if not (self._walls and time > 0):
+            return builder.delayed(wave, time)
+        return builder.held(builder.filtered(wave, self._walls.passage(time), time))
+
+    def _pressure(self, waves: Fluctuation) -> Fluctuation:
+        if not self._walls:
+            return waves
+        return self._builder.held(self._builder.filtered(waves, self._walls.impedance()))
+
+
+def equal_pieces(length: float, walls: Walls | None) -> list[float]:
+    """The length, cut as finely as the walls need."""
+    count = min(1 + int(length / walls.longest), 100) if walls else 1
+    return [length / count] * count
