@@ -1,6 +1,9 @@
 from .band import BandBasis as BandBasis
 from .filters import Filters as Filters
 from .filters import Taps as Taps
+from .fir_fit import FirFit as FirFit
+from .fir_fit import SplineFilters as SplineFilters
+from .fir_fit import fit_fir as fit_fir
 from .interpolation import delay_taps as delay_taps
 from .interpolation import interpolate as interpolate
 from .interpolation import lowpass_pulse as lowpass_pulse
