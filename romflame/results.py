@@ -4,7 +4,7 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -38,11 +38,20 @@ class Provenance(Record):
 
 
 def file_hashes(paths: Iterable[Path]) -> dict[str, str]:
-    def digest(path: Path) -> str:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+    states = {path: path.stat() for path in dict.fromkeys(paths)}
+    return {str(path): _digest(path, (s.st_size, s.st_ctime_ns)) for path, s in states.items()}
 
-    return {str(path): digest(path) for path in dict.fromkeys(paths)}
+
+@lru_cache(maxsize=256)
+def _digest(path: Path, version: object) -> str:
+    """Remembered for each `version` of the file, since a sweep asks at every point."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def distinct(*texts: str | None) -> tuple[str, ...]:
+    """Warnings, each once, without those that did not apply."""
+    return tuple(dict.fromkeys(filter(None, texts)))
 
 
 class Table(NamedTuple):

@@ -52,7 +52,7 @@ class AcousticResponse:
         return matrix
 
     def at(self, s: Complexes, reading: Complexes | None = None) -> tuple[Complexes, Complexes]:
-        """log det M, and [*s.shape, values, flames]: the answers to each q, by default of each u."""
+        """log det M, and [*s.shape, values, flames]: how each u, or each value, answers q."""
         reading = self.u_reading if reading is None else reading
         flat = np.array(s, complex).ravel()
         log_det = np.empty(len(flat), complex)

@@ -7,6 +7,7 @@ import numpy as np
 
 from romflame.analysis.acoustic_response import AcousticResponse
 from romflame.arrays import Complexes, Reals
+from romflame.flame.model import FlameModel
 from romflame.signals.periodic import harmonic_rates
 
 Periodic = Callable[[Reals, Complexes, int], Complexes]
@@ -53,6 +54,15 @@ class Balance:
     noise: float = 0.0
     feedback: float = 1.0
     """How much of the mean and the higher harmonics of q acts on u."""
+
+    @classmethod
+    def near(
+        cls, acoustics: AcousticResponse, models: Sequence[FlameModel], start: Orbit
+    ) -> "Balance":
+        """With one harmonic in `start` this is the describing-function method, which has no mean."""
+        noise = max(model.traits.noise_floor for model in models)
+        flames = [model.periodic for model in models]
+        return cls(acoustics, flames, start, noise, feedback=float(start.u.shape[1] > 2))
 
     @property
     def _loudest(self) -> int:

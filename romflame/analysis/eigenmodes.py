@@ -14,7 +14,7 @@ from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
 from romflame.errors import InputError, located
 from romflame.io.store import Variable
-from romflame.results import Record, Result, Table
+from romflame.results import Record, Result, Table, distinct
 from romflame.settings import Overrides
 from romflame.simulation.layout import Layout, layout_of
 from romflame.simulation.trust import outside_band, outside_range
@@ -123,9 +123,7 @@ def modes(
         max_growth=growth,
         amplitude=amplitude,
         layout=layout_of(combustor.acoustics),
-        warnings=tuple(
-            dict.fromkeys(filter(None, warnings + _cautions(combustor, found, amplitude)))
-        ),
+        warnings=distinct(*warnings, *_cautions(combustor, found, amplitude)),
         provenance=combustor.provenance,
         arrays=arrays | (_shapes(combustor.acoustics, loop, roots) if shapes and found else {}),
     )

@@ -17,7 +17,7 @@ from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
 from romflame.errors import InputError, located
 from romflame.io.store import Variable
-from romflame.results import Record, Result, Table
+from romflame.results import Record, Result, Table, distinct
 from romflame.settings import Overrides
 from romflame.simulation.oscillation import named_harmonics, signal_units
 from romflame.simulation.stepping import time_step
@@ -140,7 +140,7 @@ def cycles(
         linearly_stable=not len(growing),
         max_frequency=top,
         max_amplitude=max_amplitude,
-        warnings=tuple(dict.fromkeys(filter(None, combustor.all_warnings + search.warnings))),
+        warnings=distinct(*combustor.all_warnings, *search.warnings),
         provenance=combustor.provenance,
         arrays=_arrays(combustor, listed, [signals for _, signals in found]),
     )
@@ -165,11 +165,8 @@ class _Search:
         ]
         return seeds + from_modes(self.loop, np.array(missed, complex), largest)
 
-    def _balance(self, start: Orbit, flames: Sequence[Periodic] = ()) -> Balance:
-        models = self.combustor.flames
-        noise = max(model.traits.noise_floor for model in models)
-        flames = flames or [model.periodic for model in models]
-        return Balance(self.loop.acoustics, flames, start, noise, float(start.u.shape[1] > 2))
+    def _balance(self, start: Orbit) -> Balance:
+        return Balance.near(self.loop.acoustics, self.combustor.flames, start)
 
     def _count(self, orbit: Orbit) -> int:
         carried = int(self.combustor.acoustics.max_frequency / orbit.frequency)
@@ -250,7 +247,7 @@ class _Search:
             return lambda f, u, samples: u * model.tabulated(f, abs(u[:, 1]))[:, None]
 
         flames = [raw(model) if hasattr(model, "tabulated") else model.periodic for model in models]
-        return replace(self._balance(start, flames), noise=0.0).solved()
+        return replace(self._balance(start), flames=flames, noise=0.0).solved()
 
 
 def _estimate(orbit: Orbit | None) -> Estimate | None:

@@ -9,6 +9,7 @@ import numpy as np
 from romflame.acoustics.assembly import assemble
 from romflame.acoustics.model import Acoustics
 from romflame.case.flames import CaseLoader, FlameLike
+from romflame.case.reference import Reference
 from romflame.case.schema import Case, CaseLike, load_case
 from romflame.errors import InputError, choices, located
 from romflame.flame.history import HistoryFlame
@@ -32,12 +33,23 @@ class Combustor:
     flames: tuple[FlameModel, ...]
     provenance: Provenance
     warnings: tuple[str, ...] = ()
+    reference: Reference | None = None
+    """That of the case, with what its record shows filled in."""
 
     def with_flames(self, flames: Sequence[FlameModel]) -> Self:
         limit = self.acoustics.max_frequency
         # A model that serves several flames stays one object, so that it is prepared once.
         prepared = {id(model): model.within(limit) for model in flames}
         return replace(self, flames=tuple(prepared[id(model)] for model in flames))
+
+    def running(self, **settings: object) -> Self:
+        """With other values in `[run]`."""
+        run = self.case.run.model_copy(update=settings)
+        return replace(self, case=self.case.model_copy(update={"run": run}))
+
+    def undisturbed(self) -> Self:
+        """Without noise, and with the loudspeakers off."""
+        return replace(self.running(noise=0.0), acoustics=replace(self.acoustics, tones=()))
 
     @property
     def linear(self) -> bool:
@@ -90,13 +102,33 @@ def build_combustor(loader: CaseLoader, flame: FlameChoice = None) -> Combustor:
             models = [loaded[id(choice)] for choice in chosen.values()]
         else:
             chosen, models = dict.fromkeys(chosen, "none"), [_silent_flame()] * len(chosen)
+        reference = _resolved(case.reference, acoustics, loader)
     names = [choice if isinstance(choice, str) else "given" for choice in chosen.values()]
     ports = [replace(port, model=name) for port, name in zip(acoustics.flames, names, strict=True)]
     provenance = loader.provenance()
     provenance.settings["flames_in_use"] = {port.name: port.model for port in ports}
     acoustics = replace(acoustics, flames=tuple(ports))
     problems = tuple(loader.registry.problems)
-    return Combustor(case, acoustics, (), provenance, problems).with_flames(models)
+    return Combustor(case, acoustics, (), provenance, problems, reference).with_flames(models)
+
+
+def _resolved(
+    reference: Reference | None, acoustics: Acoustics, loader: CaseLoader
+) -> Reference | None:
+    if reference is None:
+        return None
+    known = ["u", "q"] * bool(acoustics.flames) + [sensor.name for sensor in acoustics.sensors]
+    known += [f"{port.name}.{signal}" for port in acoustics.flames[1:] for signal in "uq"]
+    if reference.probe not in (None, *known):
+        raise InputError(
+            f"reference.probe: found {reference.probe!r}; {choices(reference.probe or '', known)}"
+        )
+    with located("reference.record"):
+        return (
+            reference.filled_from(loader.signal(reference.record))
+            if reference.record
+            else reference
+        )
 
 
 def _chosen(models: dict[str, FlameLike], flame: FlameChoice) -> dict[str, FlameLike]:

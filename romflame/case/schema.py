@@ -26,6 +26,15 @@ from romflame.settings import (
 )
 
 
+class Start(Settings):
+    """An oscillation that the run starts in, of this `amplitude` of u."""
+
+    frequency: Positive
+    amplitude: Positive
+    q: tuple[tuple[float, float], ...] = ()
+    """Its shape over several flames: the real and imaginary part of each q, to any scale."""
+
+
 class RunSettings(Settings):
     duration: Positive | None = None
     """Simulated seconds. Without it, the run goes on until its verdict is settled."""
@@ -36,6 +45,7 @@ class RunSettings(Settings):
     dt: Positive | None = None
     kick: NonNegative = 0.01
     """The height of the pulse that starts the run: in q, or without a flame in u at the inlet."""
+    start: Start | None = None
     noise: NonNegative = 0.0
     """The rms of white noise up to `max_frequency`, which enters where the kick does."""
     seed: Annotated[int, Field(ge=0)] = 0

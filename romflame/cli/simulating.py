@@ -25,6 +25,9 @@ app = typer.Typer()
 @app.command()
 def run(
     case: CaseFile,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check it at half the step, by modes and by cycles.")
+    ] = False,
     flame: Flames = None,
     changes: Set = None,
     out: Out = None,
@@ -34,7 +37,9 @@ def run(
     """Step a combustor through time, and judge what it does."""
     complete(
         romflame.RunResult,
-        lambda progress: romflame.run(case, flame, overrides(changes), progress=progress),
+        lambda progress: romflame.run(
+            case, flame, overrides(changes), verify=verify, progress=progress
+        ),
         folder_for(case, out),
         as_json,
         report,

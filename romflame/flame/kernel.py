@@ -105,12 +105,12 @@ class Runner:
     def advance(self, u: float) -> None:
         calls.call_advance(self.handles[0], float(u))
 
-    def drive(self, u: Reals) -> Reals:
-        """Step the first kernel through the signal u, and return q."""
+    def drive(self, u: Reals, kernel: int = 0) -> Reals:
+        """Step a kernel through the signal u, and return q."""
         u = np.array(u, dtype=float)
         q = np.empty(len(u))
         for start in range(0, len(u), 1 << 16):  # in pieces, so that Ctrl-C is heard
-            _drive(self.handles[0], u[start : start + (1 << 16)], q[start:])
+            _drive(self.handles[kernel], u[start : start + (1 << 16)], q[start:])
         return q
 
 

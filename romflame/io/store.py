@@ -45,6 +45,15 @@ def write_store(
                     file[name].dims[axis].attach_scale(file[dim])
 
 
+def is_store(path: Path) -> bool:
+    import h5py
+
+    if not (path.is_file() and h5py.is_hdf5(path)):
+        return False
+    with h5py.File(path) as file:
+        return "romflame_format" in file.attrs
+
+
 def read_store(path: Path) -> tuple[str, dict[str, Any], dict[str, Variable]]:
     """The kind, documents and variables that `write_store` was given."""
     import h5py

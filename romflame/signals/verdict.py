@@ -5,9 +5,9 @@ from math import inf, pi
 
 import numpy as np
 
-from romflame.arrays import Reals
+from romflame.arrays import Complexes, Reals
 from romflame.signals.growth import dominant_mode, falling_part, rising_part
-from romflame.signals.spectrum import BLOCK_PERIODS, Spectrum
+from romflame.signals.spectrum import BLOCK_PERIODS, Spectrum, harmonics
 from romflame.signals.states import Finding, State, clean_state, noisy_state
 
 _LONGEST_SPECTRUM = 1 << 16
@@ -27,6 +27,13 @@ class Verdict:
     second_frequency: float | None = None
     too_high: float | None = None
     """The frequency of an oscillation above the limit, if one has taken over."""
+
+    def harmonics(self, signals: list[Reals], dt: float, count: int) -> Complexes | None:
+        """[signals, harmonics] at the end of the judged signal and of others recorded with it."""
+        if not (self.window and self.frequency):
+            return None
+        count = max(1, min(count, int(0.45 / (self.frequency * dt))))
+        return harmonics([values[-self.window :] for values in signals], dt, self.frequency, count)
 
 
 def judge(

@@ -9,9 +9,9 @@ from romflame.acoustics.model import Acoustics
 from romflame.arrays import Reals
 from romflame.io.store import Variable
 from romflame.results import Result, Table
-from romflame.signals.spectrum import harmonics
 from romflame.signals.states import State
 from romflame.signals.verdict import Verdict
+from romflame.simulation.agreement import Agreement, agreement_tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +32,8 @@ class OscillationResult(Result):
     dt: float
     judged: str
     """The name of the signal that the verdict is on."""
+    reference: tuple[Agreement, ...] = ()
+    """How a prediction compares with a measurement."""
 
     @property
     def time(self) -> Reals:
@@ -84,7 +86,7 @@ class OscillationResult(Result):
             rows_of = zip(names, amplitudes, strict=True)
             each = [(name, self.arrays[name].units, *row) for name, row in rows_of]
             tables.append(Table("Harmonics (peak amplitudes)", ("signal", "units", *orders), each))
-        return tables
+        return tables + agreement_tables("Against the reference", self.reference)
 
 
 def signal_units(acoustics: Acoustics) -> dict[str, str]:
@@ -112,15 +114,13 @@ def measured(
         "dt": dt,
         "judged": next(iter(signals)),
     }
-    if not (verdict.window and verdict.frequency):
+    values = verdict.harmonics(list(signals.values()), dt, count)
+    if values is None:
         return fields, {}
-    count = max(1, min(count, int(0.45 / (verdict.frequency * dt))))
-    windows = [values[-verdict.window :] for values in signals.values()]
-    values = harmonics(windows, dt, verdict.frequency, count)
     fields["amplitude"] = abs(values[0, 0])
     fields["harmonics"] = dict(zip(signals, abs(values).tolist(), strict=True))
     return fields, {
         "signal": Variable(np.array(list(signals)), ("signal",)),
-        "harmonic": Variable(np.arange(1, count + 1), ("harmonic",)),
+        "harmonic": Variable(np.arange(values.shape[1]) + 1, ("harmonic",)),
         "harmonics": Variable(values, ("signal", "harmonic"), "those of each signal"),
     }

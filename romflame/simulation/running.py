@@ -1,19 +1,19 @@
-"""`run`: step a combustor through time, and say what it does."""
+"""Stepping a combustor through time, and the result that says what it did."""
 
 from dataclasses import replace
-from typing import ClassVar
+from math import ceil
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from romflame.arrays import Progress
-from romflame.case.combustor import Combustor, FlameChoice, load_combustor
-from romflame.case.schema import CaseLike
+from romflame.case.combustor import Combustor
 from romflame.errors import located
 from romflame.io.store import Variable
-from romflame.results import Table
-from romflame.settings import Overrides
+from romflame.results import Table, distinct
 from romflame.signals.verdict import Verdict
+from romflame.simulation.agreement import Agreement, against_reference, agreement_tables, complaints
 from romflame.simulation.layout import Layout, layout_of
 from romflame.simulation.loop import UNRESOLVED
 from romflame.simulation.oscillation import (
@@ -23,7 +23,7 @@ from romflame.simulation.oscillation import (
     signal_units,
 )
 from romflame.simulation.settling import settle
-from romflame.simulation.stepping import Simulation
+from romflame.simulation.stepping import Simulation, Swing
 from romflame.simulation.trust import FlameReport, flame_report, outside_band, outside_range
 
 
@@ -33,34 +33,49 @@ class RunResult(OscillationResult):
     max_frequency: float
     flames: dict[str, FlameReport] = Field(default_factory=dict)
     layout: Layout | None = Field(default=None, repr=False)
+    in_range: bool = True
+    """Whether it ended within the band and the amplitude range of every flame model."""
+    verification: tuple[Agreement, ...] = ()
+    facts: dict[str, Any] = Field(default_factory=dict)
+    """Figures about the acoustics, such as the error of a fitted reflection."""
 
     def tables(self) -> list[Table]:
-        return super().tables() + [report.table(name) for name, report in self.flames.items()][:4]
+        facts = [Table("Acoustics", (), list(self.facts.items()))] if self.facts else []
+        flames = [report.table(name) for name, report in self.flames.items()][:4]
+        return (
+            super().tables() + agreement_tables("Verification", self.verification) + flames + facts
+        )
 
 
-def run(
-    case: CaseLike | Combustor,
-    flame: FlameChoice = None,
-    overrides: Overrides | None = None,
-    *,
-    progress: Progress | None = None,
+def simulate(
+    combustor: Combustor, start: Swing | None = None, progress: Progress | None = None
 ) -> RunResult:
-    """Kick the combustor, step it through time, and judge what it does."""
-    combustor = load_combustor(case, flame, overrides)
-    simulation = started(combustor)
-    verdict = settle(simulation, progress)
-    if combustor.case.run.noise and combustor.case.run.kick:
-        # Noise hides the small-amplitude phase; without it the same rig shows it exactly.
-        quiet = combustor.case.updated({"run.noise": 0.0, "run.duration": None})
-        clean = settle(started(replace(combustor, case=quiet)))
-        verdict = replace(verdict, growth_rate=clean.growth_rate)
-    return result_of(simulation, verdict)
-
-
-def started(combustor: Combustor) -> Simulation:
-    settings = combustor.case.run
     with located(combustor.case.source):
-        return Simulation(combustor, settings.duration or settings.max_duration)
+        simulation = Simulation(combustor, start)
+    verdict, settings = settle(simulation, progress), combustor.case.run
+    if not settings.dt and (finer := _finer_step(simulation, verdict)):
+        return simulate(combustor.running(dt=finer), start, progress)
+    if settings.noise and settings.kick:
+        # Noise hides the small-amplitude phase; without it the same rig shows it exactly.
+        quiet = Simulation(combustor.undisturbed().running(duration=None))
+        verdict = replace(verdict, growth_rate=settle(quiet).growth_rate)
+    result = result_of(simulation, verdict)
+    checks = against_reference(result, combustor.reference)
+    failures = (*result.failures, *complaints(checks))
+    return result.model_copy(update={"reference": checks, "failures": failures})
+
+
+def _finer_step(simulation: Simulation, verdict: Verdict) -> float | None:
+    """A step for a second try, if the oscillation found is too fast for the first.
+
+    Harmonics that a coarse step folds back beat against the fundamental, so a state that is not
+    periodic is believed only with many steps to a period.
+    """
+    if not (verdict.frequency and verdict.window) or simulation.combustor.case.run.noise:
+        return None
+    needed = 20 if verdict.state in ("limit_cycle", "growing", "stable") else 80
+    steps = 1 / (verdict.frequency * simulation.dt)
+    return simulation.dt / ceil(1.5 * needed / steps) if steps < needed else None
 
 
 def result_of(simulation: Simulation, verdict: Verdict) -> RunResult:
@@ -72,7 +87,7 @@ def result_of(simulation: Simulation, verdict: Verdict) -> RunResult:
         verdict, dict(zip(units, recorder.end, strict=True)), dt, combustor.case.run.harmonics
     )
     reports, failures = {}, _too_high(combustor, verdict)
-    warnings: list[str | None] = [*combustor.all_warnings]
+    beyond: list[str | None] = []
     for i, (port, model) in enumerate(zip(acoustics.flames, combustor.flames, strict=True)):
         reports[port.name] = flame_report(
             port.model, model.traits, simulation.kernels[i], recorder.end[i], envelope[i], dt
@@ -81,7 +96,7 @@ def result_of(simulation: Simulation, verdict: Verdict) -> RunResult:
             failures.append(outside_band(port.model, model.traits, verdict.frequency))
         if "harmonics" in fields and verdict.state != "growing":
             amplitude = fields["harmonics"][f"{port.name}.u"][0]
-            warnings.append(outside_range(port.model, model.traits, amplitude))
+            beyond.append(outside_range(port.model, model.traits, amplitude))
     if "harmonics" in fields:
         fields["harmonics"] = named_harmonics(acoustics, fields["harmonics"].values())
 
@@ -101,8 +116,10 @@ def result_of(simulation: Simulation, verdict: Verdict) -> RunResult:
         max_frequency=acoustics.max_frequency,
         flames=reports,
         layout=layout_of(acoustics),
-        failures=tuple(dict.fromkeys(filter(None, failures))),
-        warnings=tuple(dict.fromkeys(filter(None, warnings + _cautions(simulation, verdict)))),
+        facts=dict(acoustics.facts),
+        in_range=not any(failures + beyond),
+        failures=distinct(*failures),
+        warnings=distinct(*combustor.all_warnings, *beyond, *_cautions(simulation, verdict)),
         provenance=combustor.provenance,
         arrays=arrays,
     )

@@ -56,7 +56,7 @@ def settle(simulation: Simulation, progress: Progress | None = None) -> Verdict:
         _run_to(simulation, settings.duration, settings.duration, BLOWN_UP, progress)
     else:
         limit = _LINEAR_ENOUGH if combustor.linear and combustor.flames else BLOWN_UP
-        if combustor.acoustics.tones or settings.noise or settings.kick > 0.1:
+        if combustor.acoustics.tones or settings.noise or settings.start or settings.kick > 0.1:
             limit = BLOWN_UP
         time, previous = _earliest_verdict(combustor), None
         while True:
@@ -85,11 +85,6 @@ def _dies_unforced(simulation: Simulation) -> bool:
         replace(tone, stop=min(tone.stop or inf, simulation.time))
         for tone in combustor.acoustics.tones
     ]
-    released = replace(
-        combustor,
-        acoustics=replace(combustor.acoustics, tones=tuple(tones)),
-        case=combustor.case.updated(
-            {"run.duration": None, "run.max_duration": 2 * simulation.time + 30}
-        ),
-    )
-    return settle(Simulation(released, released.case.run.max_duration)).state == "stable"
+    released = replace(combustor, acoustics=replace(combustor.acoustics, tones=tuple(tones)))
+    released = released.running(duration=None, max_duration=2 * simulation.time + 30)
+    return settle(Simulation(released)).state == "stable"

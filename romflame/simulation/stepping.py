@@ -1,10 +1,11 @@
 """A combustor in motion: its time step, its state, and the record of what it has done."""
 
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
-from romflame.arrays import Reals
+from romflame.arrays import Complexes, Reals
 from romflame.case.combustor import Combustor
 from romflame.errors import InputError
 from romflame.flame.kernel import Runner
@@ -39,10 +40,19 @@ def time_step(combustor: Combustor) -> float:
     return min(1 / (4 * limit), 1 / (24 * min(max(active), limit)))
 
 
+class Swing(NamedTuple):
+    """An oscillation, as complex amplitudes at t = 0: of signals by number, and of each u."""
+
+    frequency: float
+    signals: dict[int, complex]
+    u: Complexes
+
+
 class Simulation:
-    def __init__(self, combustor: Combustor, duration: float) -> None:
-        """`duration` is the longest that it may be asked to run."""
+    def __init__(self, combustor: Combustor, start: Swing | None = None) -> None:
+        """At rest, or as if it had long been in the oscillation `start`."""
         self.combustor = combustor
+        duration = combustor.case.run.duration or combustor.case.run.max_duration
         self.dt = dt = time_step(combustor)
         acoustics, flames = combustor.acoustics, combustor.flames
         self._check_size(duration)
@@ -70,6 +80,18 @@ class Simulation:
         self.sources = source_chunks(acoustics, combustor.case.run, dt)
         self._chunk: Reals = np.zeros((0, 0))
         self.diverged = False
+        if start:
+            self._set_going(start)
+
+    def _set_going(self, swing: Swing) -> None:
+        def past(amplitude: complex, steps: int) -> Reals:
+            turn = -2j * np.pi * swing.frequency * self.dt
+            return np.asarray((amplitude * np.exp(turn * np.arange(1, steps + 1))).real)
+
+        for signal, (place, count) in self.program.histories.items():
+            self.loop.memory[place : place + count] = past(swing.signals.get(signal, 0), count)
+        for flame, (model, u) in enumerate(zip(self.combustor.flames, swing.u, strict=True)):
+            self.runner.drive(past(u, ceil(model.traits.memory / self.dt) + 4)[::-1], flame)
 
     def _check_size(self, duration: float) -> None:
         if duration / self.dt > MOST_STEPS:

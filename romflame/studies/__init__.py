@@ -1,0 +1,1 @@
+"""Studies made of several solutions: verification, comparison, uncertainty and sweeps."""

@@ -1,0 +1,127 @@
+"""`analyse`: the verdict on a measured or CFD signal, from the same code that judges a run."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from romflame.arrays import Reals
+from romflame.case.reference import Recording, Reference, Tolerances, even_samples
+from romflame.errors import InputError, choices, located
+from romflame.hooks import installed_registry
+from romflame.io import Signal, Variable, checked_step, read_signal
+from romflame.io.store import is_store
+from romflame.results import Provenance, file_hashes, load_result
+from romflame.settings import given_keys, validated
+from romflame.signals.verdict import judge
+from romflame.simulation.agreement import Agreement, against_reference, complaints
+from romflame.simulation.oscillation import OscillationResult, measured
+from romflame.simulation.recorder import MOST_SAMPLES
+
+
+class AnalyseResult(OscillationResult):
+    kind: ClassVar[str] = "analyse"
+
+    rms: float
+
+
+def analyse(
+    source: str | Path | Recording | ArrayLike,
+    *,
+    harmonics: int = 5,
+    against: OscillationResult | str | Path | None = None,
+    against_probe: str | None = None,
+    **keys: Any,
+) -> AnalyseResult:
+    """Judge a signal in a file, or an array, in its own units.
+
+    `keys` are those of a `Recording`: column, time, dt, start, stop, scale and so on. For an
+    array, `time` is an array too. `against` is the result of a run, or its file, whose
+    `against_probe` is then held to this signal.
+    """
+    if not 1 <= harmonics <= 32:
+        raise InputError(f"harmonics: expected 1 to 32, found {harmonics}")
+    if isinstance(source, str | Path | Recording):
+        given = given_keys(source) if isinstance(source, Recording) else {"path": source}
+        recording = validated(Recording, given | keys)
+        signal, place = _read(recording), recording.path
+    else:
+        time = keys.pop("time", None)
+        recording, place = validated(Recording, keys | {"path": "."}), None
+        signal = _from_array(source, time, recording)
+    with located(place):
+        values, dt = even_samples(
+            signal.time, signal.values, signal.dt, recording.start, recording.stop
+        )
+        if not np.ptp(values):
+            raise InputError(f"{signal.name!r} is constant at {values[0]:g}, expected a signal")
+    # Names become those of variables in the result file.
+    name = "signal" if signal.name.isdecimal() else signal.name.replace("/", " ").strip()
+    name = f"{name} values" if name in ("signal", "time", "harmonic", "harmonics") else name
+    fields, arrays = measured(judge(values, dt), {name: values}, dt, harmonics)
+    kept = values[-MOST_SAMPLES:]
+    time = recording.start + (np.arange(len(kept)) + len(values) - len(kept)) * dt
+    arrays["time"] = Variable(time, ("time",), "s")
+    arrays[name] = Variable(kept, ("time",), signal.unit or "as recorded")
+    settings = recording.model_dump(mode="json", exclude=None if place else {"path"})
+    result = AnalyseResult(
+        **fields,
+        duration=len(values) * dt,
+        rms=float(values.std()),
+        provenance=Provenance(settings=settings, files=file_hashes(signal.files)),
+        arrays=arrays,
+    )
+    if against is None:
+        return result
+    checks = _held_to(result, against, against_probe)
+    return result.model_copy(update={"reference": checks, "failures": tuple(complaints(checks))})
+
+
+def _read(recording: Recording) -> Signal:
+    """Of romflame's own results, the signal that was judged, unless another is named."""
+    if recording.column is None and recording.probe is None and is_store(recording.path):
+        judged = getattr(load_result(recording.path), "judged", None)
+        recording = recording.model_copy(update={"column": judged})
+    return read_signal(recording, installed_registry().readers)
+
+
+def _from_array(source: ArrayLike, time: ArrayLike | None, recording: Recording) -> Signal:
+    values = np.asarray(source, float) * recording.scale
+    if values.ndim != 1 or len(values) < 2:
+        raise InputError(f"expected one signal, found an array of shape {values.shape}")
+    if not np.isfinite(values).all():
+        raise InputError(f"sample {np.isfinite(values).argmin()} is NaN or infinite")
+    stamps: Reals
+    if time is not None:
+        stamps = np.asarray(time, float)
+        if stamps.shape != values.shape:
+            raise InputError(f"time: expected {len(values)} values, found {stamps.shape}")
+        dt = checked_step(stamps, recording.dt, lambda i: f"time[{i}]")
+    elif recording.dt:
+        stamps, dt = np.arange(len(values)) * recording.dt, recording.dt
+    else:
+        raise InputError("an array needs `dt`, or `time` with a stamp for each sample")
+    return Signal(stamps, values, dt, None, "signal", ())
+
+
+def _held_to(
+    recorded: AnalyseResult, prediction: OscillationResult | str | Path, probe: str | None
+) -> tuple[Agreement, ...]:
+    run = prediction if isinstance(prediction, OscillationResult) else load_result(prediction)
+    if not isinstance(run, OscillationResult):
+        raise InputError(f"{prediction}: expected the result of a run, found that of {run.kind}")
+    known = [*(run.harmonics or ["u", "q", *run.signals])]
+    if probe not in known:
+        raise InputError(
+            f"name the simulated signal to compare with; {choices(probe or '', known)}"
+        )
+    amplitudes = next(iter((recorded.harmonics or {}).values()), ())[:3]
+    reference = Reference(
+        probe=probe,
+        state=recorded.state,
+        frequency=recorded.frequency if amplitudes else None,
+        harmonics=amplitudes,
+        tolerance=Tolerances(),
+    )
+    return against_reference(run, reference)

@@ -1,0 +1,186 @@
+"""`compare`: every flame of a case through the same combustor, side by side."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from romflame.analysis.acoustic_response import AcousticResponse
+from romflame.analysis.balance import Balance
+from romflame.arrays import Progress
+from romflame.case.combustor import Combustor, build_combustor
+from romflame.case.flames import CaseLoader, FlameLike
+from romflame.case.schema import CaseLike, load_case
+from romflame.errors import InputError
+from romflame.io import Variable
+from romflame.results import Record, Result, Table
+from romflame.settings import Overrides
+from romflame.simulation.agreement import Agreement, agreement_tables
+from romflame.simulation.describing import forced_harmonics
+from romflame.simulation.running import RunResult
+from romflame.studies.runner import outcome_of
+from romflame.studies.verification import orbit_of, run
+
+
+class ComparedFlame(Record):
+    state: str = "failed"
+    frequency: float | None = None
+    amplitude: float | None = None
+    growth_rate: float | None = None
+    harmonics: dict[str, tuple[float, ...]] | None = None
+    gain: float | None = None
+    """Of its describing function at the common operating point, like `phase`."""
+    phase: float | None = None
+    amplitude_without_feedback: float | None = None
+    """What its own describing function predicts: its cycle if no harmonic of q acted on u."""
+    reference: tuple[Agreement, ...] = ()
+    error: str | None = None
+
+
+class CompareResult(Result):
+    kind: ClassVar[str] = "compare"
+
+    flames: dict[str, ComparedFlame]
+    operating_frequency: float
+    operating_amplitude: float
+    """Those of the first flame that settles on a limit cycle."""
+    explanations: tuple[str, ...] = ()
+
+    def headline(self) -> str:
+        def short(flame: ComparedFlame) -> str:
+            if flame.state != "limit_cycle":
+                return flame.state.replace("_", "-")
+            return f"{flame.frequency:.4g} Hz, amplitude {flame.amplitude:.3g}"
+
+        return "; ".join(f"{name}: {short(flame)}" for name, flame in self.flames.items()) + "."
+
+    def tables(self) -> list[Table]:
+        flames = self.flames.items()
+        verdicts = [(n, f.state, f.frequency, f.amplitude, f.growth_rate) for n, f in flames]
+        harmonics = [
+            (
+                name,
+                *((*f.harmonics[s], None, None)[k] for s in "uq" for k in range(3)),
+                f.amplitude_without_feedback,
+            )
+            for name, f in flames
+            if f.harmonics
+        ]
+        orders = [f"{signal} at {k}f".replace("1f", "f") for signal in "uq" for k in (1, 2, 3)]
+        where = f"{self.operating_frequency:.4g} Hz and amplitude {self.operating_amplitude:.3g}"
+        tables = [
+            Table(
+                "Verdicts",
+                ("flame", "state", "frequency (Hz)", "amplitude", "growth rate (1/s)"),
+                verdicts,
+            ),
+            Table("Harmonics", ("flame", *orders, "u at f without feedback"), harmonics),
+            Table(
+                f"Describing functions at {where}",
+                ("flame", "gain", "phase (rad)"),
+                [(name, f.gain, f.phase) for name, f in flames if not f.error],
+            ),
+            Table("Why they differ", (), [(text,) for text in self.explanations]),
+        ]
+        for name, flame in flames:
+            tables += agreement_tables(f"{name} against the reference", flame.reference)
+        return [table for table in tables if table.rows]
+
+
+def compare(
+    case: CaseLike,
+    flames: Sequence[str] | Mapping[str, FlameLike] | None = None,
+    overrides: Overrides | None = None,
+    *,
+    progress: Progress | None = None,
+) -> CompareResult:
+    """Run all flames of the case, or those named or given. One that fails is listed."""
+    loader = CaseLoader(load_case(case, overrides))
+    chosen = (
+        dict(flames)
+        if isinstance(flames, Mapping)
+        else {n: n for n in flames or loader.case.flames}
+    )
+    rows: dict[str, dict[str, Any]] = {}
+    solved: dict[str, tuple[Combustor, RunResult]] = {}
+
+    def solve(name: str) -> dict[str, Any]:
+        combustor = build_combustor(loader, chosen[name])
+        result = run(combustor)
+        kept = {
+            key: getattr(result, key) for key in ComparedFlame.model_fields if hasattr(result, key)
+        }
+        kept["amplitude_without_feedback"] = _without_feedback(combustor, result)
+        solved[name] = combustor, result
+        return kept
+
+    for name in chosen:
+        rows[name] = outcome_of(lambda: solve(name))  # noqa: B023
+        if progress:
+            progress(len(rows), len(chosen))
+    if not solved:
+        first = next((f"{name}: {row['error']}" for name, row in rows.items()), "there is none")
+        raise InputError(f"no flame could be run; {first}")
+    results = sorted(
+        (result for _, result in solved.values()), key=lambda r: r.state != "limit_cycle"
+    )
+    frequency = results[0].frequency or 100.0
+    amplitude = results[0].amplitude if results[0].state == "limit_cycle" else None
+    arrays = _describing_functions(solved, frequency, amplitude or 0.1)
+    for name, value in zip(solved, arrays["describing_function"].values[:, 19], strict=True):
+        rows[name] |= {"gain": abs(value), "phase": np.angle(value)}
+    compared = {name: ComparedFlame(**row) for name, row in rows.items()}
+    errors = [f"{name} failed: {flame.error}" for name, flame in compared.items() if flame.error]
+    failures = [f"{name}: {text}" for name, (_, r) in solved.items() for text in r.failures]
+    warnings = [text for _, result in solved.values() for text in result.warnings]
+    # Where a reference makes this a test, a flame that cannot run has missed it.
+    (failures if loader.case.reference else warnings).extend(errors)
+    return CompareResult(
+        flames=compared,
+        operating_frequency=frequency,
+        operating_amplitude=amplitude or 0.1,
+        explanations=tuple(filter(None, map(_explanation, compared, compared.values()))),
+        warnings=tuple(dict.fromkeys(warnings)),
+        failures=tuple(failures),
+        provenance=loader.provenance(),
+        arrays=arrays,
+    )
+
+
+def _without_feedback(combustor: Combustor, result: RunResult) -> float | None:
+    orbit = orbit_of(result)
+    if result.state != "limit_cycle" or orbit is None:
+        return None
+    balance = Balance.near(
+        AcousticResponse(combustor.acoustics), combustor.flames, orbit.with_harmonics(1)
+    )
+    simple = balance.solved()
+    return simple and float(abs(simple.u[0, 1]))
+
+
+def _explanation(name: str, flame: ComparedFlame) -> str | None:
+    alone, amplitude = flame.amplitude_without_feedback, flame.amplitude
+    if not (alone and amplitude and flame.harmonics) or abs(amplitude / alone - 1) < 0.02:
+        return None
+    higher = flame.harmonics["u"][1:] or (0.0,)
+    return (
+        f"{name}: harmonics of q come back in u, harmonic {int(np.argmax(higher)) + 2} most, at "
+        f"{max(higher) / amplitude:.0%} of the fundamental. That moves the amplitude from "
+        f"{alone:.3g}, which its describing function alone gives, to {amplitude:.3g}."
+    )
+
+
+def _describing_functions(
+    solved: dict[str, tuple[Combustor, RunResult]], frequency: float, amplitude: float
+) -> dict[str, Variable]:
+    """From a twentieth to three times the operating frequency, which is the twentieth point."""
+    frequencies = frequency * np.arange(1, 61) / 20
+    tables = [
+        forced_harmonics(combustor.flames[0], frequencies, np.array([amplitude]), 1)[0, :, 0]
+        for combustor, _ in solved.values()
+    ]
+    return {
+        "flame": Variable(np.array(list(solved)), ("flame",)),
+        "frequency": Variable(frequencies, ("frequency",), "Hz"),
+        "describing_function": Variable(np.array(tables) / amplitude, ("flame", "frequency")),
+    }

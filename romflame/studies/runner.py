@@ -1,0 +1,158 @@
+"""Many independent jobs: here, on all local cores, or on a Dask cluster.
+
+A job is a picklable function of no arguments that returns JSON values. It carries all it needs,
+so workers share no disk, and it runs on one thread, so its result is the same wherever it runs.
+"""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+from romflame.errors import InputError
+
+Outcome = dict[str, Any]
+"""What a job returned, or {"error": why it failed}."""
+Job = Callable[[], Outcome]
+
+_BATCH_SECONDS = 0.1  # of work sent at a time: long enough to hide what sending costs
+_WORTH_STARTING = 2.0  # seconds of work left, since a new process takes about one to import
+
+
+def outcome_of(job: Job) -> Outcome:
+    try:
+        return job()
+    except Exception as error:
+        known = isinstance(error, InputError)
+        return {"error": str(error) if known else f"{type(error).__name__}: {error}"}
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401 - its own BLAS must be loaded to be found
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _run_batch(batch: list[tuple[str, Job]]) -> list[tuple[str, Outcome]]:
+    with _thread_pools().limit(limits=1):
+        return [(key, outcome_of(job)) for key, job in batch]
+
+
+@dataclass
+class Workers:
+    """`count` local cores, by default all; or the Dask cluster at `scheduler`."""
+
+    count: int | None = None
+    scheduler: str | None = None
+
+    def __enter__(self) -> Self:
+        if self.count is not None and self.count < 1:
+            raise InputError(f"workers: expected at least 1, found {self.count}")
+        self._stack = ExitStack()
+        self._cluster = (
+            self._stack.enter_context(_cluster(self.scheduler)) if self.scheduler else None
+        )
+        self._pool: Any = None
+        return self
+
+    def __exit__(self, error: object, *details: object) -> None:
+        if error and self._pool:
+            self._pool.shutdown(wait=False, kill_workers=True)
+        self._stack.close()
+
+    def _local_pool(self, size: int) -> Executor:
+        import loky
+
+        # It stays for a while after its last job, and replaces itself if a worker has died.
+        self._pool = loky.get_reusable_executor(size, timeout=20)
+        return self._pool  # type: ignore[no-any-return]
+
+    def run(self, jobs: Iterable[tuple[str, Job]], total: int) -> Iterator[tuple[str, Outcome]]:
+        """The outcome of each of about `total` jobs, with its key, as they finish."""
+        import loky
+
+        waiting, running = iter(jobs), dict[Future[Any], list[str]]()
+        others = self._cluster[1] if self._cluster else (self.count or loky.cpu_count()) - 1
+        started, taken, pace = time.perf_counter(), 0, float("inf")
+        while True:
+            size = max(1, min(int(_BATCH_SECONDS / pace), (total - taken) // (4 * others + 4)))
+            # This process works too, and its first jobs show whether the others are worth it.
+            shared = (
+                self._cluster
+                or self._pool
+                or (taken > 1 and pace * (total - taken) > _WORTH_STARTING)
+            )
+            sends = shared and len(running) < min(3 * others, others + total - taken)
+            batch = list(islice(waiting, size)) if sends or not self._cluster else []
+            taken += len(batch)
+            if batch and sends:
+                executor = self._cluster[0] if self._cluster else self._local_pool(others)
+                running[executor.submit(_run_batch, batch)] = [key for key, _ in batch]
+            elif batch:
+                started = time.perf_counter()
+                yield from _run_batch(batch)
+                pace = (time.perf_counter() - started) / len(batch)
+            elif not running:
+                return
+            done, _ = wait(running, 0 if batch else None, FIRST_COMPLETED)
+            for future in done:
+                keys = running.pop(future)
+                if error := future.exception():
+                    yield from ((key, {"error": f"its worker failed: {error}"}) for key in keys)
+                else:
+                    yield from future.result()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
+    """An executor on a Dask cluster, and the number of its threads."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask: in romflame's folder, run pip install '.[cluster]'"
+        ) from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"scheduler: cannot connect to {address!r}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 4)
+
+
+class Journal:
+    """Outcomes by key, a line each in a file, so that a study that was killed can go on."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self.known: dict[str, Outcome] = {}
+        if path and path.exists():
+            first, *lines = path.read_text().split("\n")
+            if first != _JOURNAL_START:
+                raise InputError(f"{path}: expected a checkpoint that romflame wrote")
+            # Only a line that ends as a whole one does was not cut short.
+            self.known = dict(json.loads(line[:-1]) for line in lines if line.endswith("]\t"))
+
+    def add(self, key: str, outcome: Outcome) -> None:
+        self.known[key] = outcome
+        if not self._path or "error" in outcome:  # a failure is tried again next time
+            return
+        try:
+            if not self._path.exists():
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._path.write_text(_JOURNAL_START)
+            with self._path.open("a") as file:
+                file.write(f"\n{json.dumps([key, outcome])}\t")
+        except OSError as error:
+            raise InputError(f"{self._path}: cannot be written: {error.strerror}") from None
+
+
+_JOURNAL_START = "romflame checkpoint 1"

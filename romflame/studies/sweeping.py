@@ -1,0 +1,187 @@
+"""`sweep`: any case keys, over `run`, `modes`, `cycles` or `uncertainty`."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from romflame.analysis.eigenmodes import modes
+from romflame.analysis.limit_cycles import cycles
+from romflame.arrays import Progress
+from romflame.case.combustor import Combustor, FlameChoice
+from romflame.case.schema import CaseLike, load_case
+from romflame.errors import InputError, choices
+from romflame.settings import Overrides
+from romflame.studies.ensembles import Sampling, cautions, summary_of
+from romflame.studies.runner import Job, Journal, Outcome, Workers, outcome_of
+from romflame.studies.sweep_result import SweepPoint, SweepResult
+from romflame.studies.variants import Study, Variants, brief, portable
+
+MOST_POINTS = 100_000
+Analysis = Literal["run", "modes", "cycles", "uncertainty"]
+
+
+def sweep(
+    case: CaseLike,
+    vary: Mapping[str, Iterable[Any]],
+    over: Analysis = "run",
+    flame: FlameChoice = None,
+    overrides: Overrides | None = None,
+    *,
+    hysteresis: bool = False,
+    options: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: str | Path | None = None,
+    progress: Progress | None = None,
+) -> SweepResult:
+    """Solve the case for every combination of the values in `vary`, by dotted key.
+
+    With `hysteresis`, the first key is swept up and then down, and each run starts from the
+    oscillation that the last one ended on. `options` go to the function named by `over`. Points
+    are added to the `checkpoint` file as they finish, and those found there are not run again.
+    """
+    axes = {key: [_plain(value) for value in values] for key, values in vary.items()}
+    options = dict(options or {})
+    _check(axes, over, hysteresis, options)
+    variants = Variants(load_case(case, overrides), flame)
+    grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    first = _first_that_loads(variants, grid)
+
+    def prepare(values: Overrides) -> Job:
+        if over != "uncertainty":
+            return partial(_JOBS[over], portable(variants.loaded(values)), **options)
+        sampling = Sampling.of(variants, variants.loaded(values), options.get("samples"))
+        return partial(
+            _ensemble, [sampling.combustor(i, values) for i in range(len(sampling.values))]
+        )
+
+    fingerprint = repr(
+        (variants.fingerprint(first), over, options, _named_files(variants, grid, axes))
+    )
+    journal = Journal(Path(checkpoint) if checkpoint else None)
+    with Workers(workers, scheduler) as team:
+        study = Study(team, journal, fingerprint, len(grid) * (1 + hysteresis), progress)
+        if hysteresis:
+            found = _up_and_down(study, grid, len(next(iter(axes.values()))), prepare)
+        else:
+            found = [
+                (*pair, None) for pair in zip(grid, study.outcomes(grid, prepare), strict=True)
+            ]
+    outcomes = [outcome for _, outcome, _ in found]
+    if all("error" in outcome for outcome in outcomes):
+        raise InputError(f"every point failed; the first: {outcomes[0]['error']}")
+    points = [
+        SweepPoint(
+            values=values, direction=direction, **{k: v for k, v in outcome.items() if k != "swing"}
+        )
+        for values, outcome, direction in found
+    ]
+    warnings = (*first.all_warnings, *cautions(outcomes, "points"))
+    return SweepResult.of(over, axes, points, warnings, first.provenance)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value
+
+
+def _check(
+    axes: dict[str, list[Any]], over: str, hysteresis: bool, options: dict[str, Any]
+) -> None:
+    if over not in _OPTIONS:
+        raise InputError(f"over: found {over!r}; {choices(over, _OPTIONS)}")
+    count = prod(map(len, axes.values())) if axes else 0
+    if not 1 <= count <= MOST_POINTS:
+        raise InputError(f"vary: expected 1 to {MOST_POINTS:,} points, found {count:,}")
+    if hysteresis and over != "run":
+        raise InputError(f"hysteresis carries the state of a run along, so it is not for {over}")
+    for name in options.keys() - set(_OPTIONS[over]):
+        raise InputError(f"{over} has no option {name!r}; {choices(name, _OPTIONS[over])}")
+
+
+def _first_that_loads(variants: Variants, grid: list[dict[str, Any]]) -> Combustor:
+    """A key that is misspelt fails at every point, and is refused before any work is done."""
+    tried = [grid[i] for i in dict.fromkeys([0, len(grid) // 2, len(grid) - 1, *range(len(grid))])]
+    for values in tried[1:20]:
+        try:
+            return variants.loaded(values)
+        except InputError:
+            continue
+    return variants.loaded(tried[0])
+
+
+def _named_files(variants: Variants, grid: list[dict[str, Any]], axes: dict[str, list[Any]]) -> Any:
+    """What text values, such as the name of a flame or a path, bring in at other points."""
+    named = [(key, v) for key, values in axes.items() for v in values if isinstance(v, str | dict)]
+    return [
+        outcome_of(lambda: dict(variants.loaded(grid[0] | {key: value}).provenance))  # noqa: B023
+        for key, value in named
+    ]
+
+
+def _up_and_down(
+    study: Study, grid: list[dict[str, Any]], length: int, prepare: Callable[[Overrides], Job]
+) -> list[tuple[dict[str, Any], Outcome, str | None]]:
+    """Step by step along the first key, with all values of the other keys side by side."""
+    lines, found = len(grid) // length, []
+    swings: list[Any] = [None] * lines
+    for direction, steps in (("up", range(length)), ("down", reversed(range(length)))):
+        for step in steps:
+            row = grid[step * lines : (step + 1) * lines]
+            started = [
+                v | ({"run.start": s} if s else {}) for v, s in zip(row, swings, strict=True)
+            ]
+            outcomes = study.outcomes(started, prepare)
+            swings = [
+                s if "error" in o else o.get("swing") for s, o in zip(swings, outcomes, strict=True)
+            ]
+            found += [
+                (values, outcome, direction) for values, outcome in zip(row, outcomes, strict=True)
+            ]
+    return list(found)
+
+
+def _modes(combustor: Combustor, **options: Any) -> Outcome:
+    result = modes(combustor, shapes=False, **options)
+    leader = result.least_stable
+    state = "growing" if leader and leader.growth_rate > 0 else "stable"
+    return {"state": state, "modes": [dict(mode) for mode in result.modes], **dict(leader or {})}
+
+
+def _cycles(combustor: Combustor, **options: Any) -> Outcome:
+    result = cycles(combustor, **options)
+    kept = {"frequency", "amplitude", "stable", "in_range"}
+    found = [cycle.model_dump(include=kept) for cycle in result.cycles]
+    outcome = {"cycles": found, "threshold": result.threshold}
+    if not (found and found[0]["stable"]):
+        return outcome | {"state": "stable" if result.linearly_stable else "growing"}
+    state = "bistable" if result.linearly_stable else "limit_cycle"
+    return outcome | {key: found[0][key] for key in kept - {"stable"}} | {"state": state}
+
+
+def _ensemble(combustors: list[Combustor]) -> Outcome:
+    outcomes = [outcome_of(partial(brief, combustor)) for combustor in combustors]
+    summary = summary_of(outcomes)
+    spreads = {name: getattr(summary, name) for name in ("frequency", "amplitude", "growth_rate")}
+    return {
+        "state": summary.groups[0].state,
+        "probability_unstable": summary.probability_unstable,
+        "in_range": all(outcome.get("in_range", True) for outcome in outcomes),
+        "spreads": {name: dict(spread) for name, spread in spreads.items() if spread},
+        **{name: spread.mean for name, spread in spreads.items() if spread},
+    }
+
+
+_JOBS: dict[str, Callable[..., Outcome]] = {"run": brief, "modes": _modes, "cycles": _cycles}
+_OPTIONS = {
+    "run": (),
+    "modes": ("max_frequency", "min_frequency", "max_growth", "amplitude"),
+    "cycles": ("max_frequency", "max_amplitude", "harmonics"),
+    "uncertainty": ("samples",),
+}
