@@ -1,0 +1,5 @@
+"""Ensembles on tables: reading, resampling, calibration, the model file and prediction."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,2 @@
+from .trainer import Batch as Batch
+from .trainer import TableTrainer as TableTrainer

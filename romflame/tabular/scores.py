@@ -1,0 +1,94 @@
+"""What the report of a training says about one target."""
+
+from typing import Self
+
+import numpy as np
+
+from romflame.arrays import Reals
+from romflame.io import Variable
+from romflame.results import Record
+from romflame.tabular.columns import Column
+from romflame.tabular.crossing import Coverage
+from romflame.tabular.family import Family
+from romflame.tabular.measurements import Measurements
+from romflame.tabular.resampling import Noise
+from romflame.tabular.selection import Ranked
+
+
+class BySet(Record):
+    """`validation` is of each point while it was held out. A table has no other sets."""
+
+    train: float | None = None
+    validation: float | None = None
+    test: None = None
+    reference: None = None
+
+
+class Spread(Record):
+    """The members' standard deviation, as a root mean square over the points, and its parts."""
+
+    total: float
+    measurement: float
+    training: float
+    """From initialisation and under-training."""
+
+
+class TargetScores(Record):
+    target: Column
+    points: int
+    losses: BySet
+    """Mean squared errors of the ensemble's mean against the points' means."""
+    r2: BySet
+    scatter: float
+    """The standard deviation of one repeat, as a root mean square over the points."""
+    spread: Spread
+    coverage: Coverage
+    factor: float
+    """What calibration multiplies the spread by."""
+    shared_noise: float | None
+    """The part of the means' variance that neighbours have in common, where it was inferred."""
+    families: tuple[Ranked, ...]
+    """The one that was kept comes first."""
+
+    @classmethod
+    def of(cls, data: Measurements, noise: Noise, best: Family, ranks: list[Ranked]) -> Self:
+        train, validation = (
+            float(np.mean((data.mean - mean) ** 2)) for mean in (best.mean, best.held_out)
+        )
+        return cls(
+            target=data.target,
+            points=len(data.mean),
+            losses=BySet(train=train, validation=validation),
+            r2=BySet(
+                train=1 - train / data.mean.var(), validation=1 - validation / data.mean.var()
+            ),
+            scatter=_root_mean(noise.variance),
+            spread=Spread(
+                total=_root_mean(best.measurement + best.training),
+                measurement=_root_mean(best.measurement),
+                training=_root_mean(best.training),
+            ),
+            coverage=best.coverage,
+            factor=best.calibration.factor,
+            shared_noise=best.shared,
+            families=tuple(ranks),
+        )
+
+
+def _root_mean(variance: Reals) -> float:
+    return float(np.sqrt(variance.mean()))
+
+
+def point_arrays(data: Measurements, noise: Noise, best: Family, index: int) -> dict[str, Variable]:
+    """Each name ends in the position of its target."""
+    along, unit = f"point_{index}", data.target.unit or "1"
+    values = {
+        "measured": data.mean,
+        "standard_error": np.sqrt(noise.variance / data.count),
+        "fitted": best.mean,
+        "held_out": best.held_out,
+        "std_measurement": np.sqrt(best.measurement),
+        "std_training": np.sqrt(best.training),
+    }
+    arrays = {f"{name}_{index}": Variable(each, (along,), unit) for name, each in values.items()}
+    return arrays | {f"inputs_{index}": Variable(data.inputs, (along, "input"))}
