@@ -9,5 +9,6 @@ from .interpolation import interpolate as interpolate
 from .interpolation import lowpass_pulse as lowpass_pulse
 from .periodic import harmonic_rates as harmonic_rates
 from .periodic import harmonics_of as harmonics_of
+from .periodic import phasors as phasors
 from .periodic import waveform as waveform
 from .rational import exact_step as exact_step

@@ -47,8 +47,8 @@ class SplineFilters(Filters):
         weights = np.zeros((len(self.mix) + _ORDER - 1, between, self.mix.shape[1]))
         for k, piece in enumerate(np.asarray(pieces)):
             weights[k : k + len(self.mix)] += piece[:, None] * self.mix[:, None]
-        weights = weights.reshape(-1, self.mix.shape[1])
-        return np.arange(len(weights)) * (self.spacing / between), weights
+        lags = np.arange(len(weights) * between) * (self.spacing / between)
+        return lags, weights.reshape(len(lags), -1)
 
     def response(self, s: Complexes) -> Complexes:
         distinct, position = np.unique(s, return_inverse=True)
@@ -143,7 +143,7 @@ class _Problem:
         wanted = max(3 * self.count, min(ceil(100 / ((top - low) * self.spacing)), 1 << 15))
         self.size = next_fast_len(wanted, real=True)
         f = np.fft.rfftfreq(self.size, self.spacing)
-        self.spline = _spline_response(2j * pi * f * self.spacing)[:, None]
+        self.spline = _spline_response(np.asarray(2j * pi * f * self.spacing))[:, None]
         self.inside = ((f > low - f[1] / 2) & (f < top + f[1] / 2))[:, None]
         below, fading = (f < low)[:, None], np.clip((f / top - 1) / width, 0, 1)[:, None]
 

@@ -1,0 +1,106 @@
+"""From curves to one row of gain and unwrapped phase for each amplitude."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from romflame import Complexes, InputError, Reals
+from romflame_plugins.flames.fdf.layouts import Curve
+from romflame_plugins.flames.fdf.table import Row, between_amplitudes
+
+_FEWEST_POINTS = 3
+
+
+def rows_of(curves: dict[str, list[Curve]]) -> list[Row]:
+    """The rows of one table, from its curves by quantity."""
+    first, *others = ({c.amplitude: c for c in _distinct(each)} for each in curves.values())
+    second = others[0] if others else first
+    if first.keys() != second.keys():
+        raise InputError(
+            f"expected {' and '.join(curves)} at the same amplitudes, found {list(first)} and "
+            f"{list(second)}"
+        )
+    pairs = [(first[amplitude], second[amplitude]) for amplitude in first]
+    if not pairs:
+        raise InputError("found a table without values")
+    if len(pairs) > 1 and np.median([len(gain.values) for gain, _ in pairs]) < _FEWEST_POINTS:
+        return list(_on_common_amplitudes([_complex(*pair, "gain" in curves) for pair in pairs]))
+    if "gain" in curves:
+        return [_row(*pair) for pair in pairs]
+    return [_polar_row(_complex(*pair, polar=False)) for pair in pairs]
+
+
+def _distinct(curves: list[Curve]) -> list[Curve]:
+    amplitudes = [curve.amplitude for curve in curves]
+    for position, curve in enumerate(curves):
+        if curve.amplitude in amplitudes[:position]:
+            raise InputError(f"{curve.origin}: found the amplitude {curve.amplitude} twice")
+    return curves
+
+
+def _complex(first: Curve, second: Curve, polar: bool) -> Curve:
+    if second is first:
+        return first
+    if not np.array_equal(first.frequency, second.frequency):
+        raise InputError(f"expected {first.origin} and {second.origin} at the same frequencies")
+    if polar:
+        return replace(first, values=first.values * np.exp(1j * second.values))
+    return replace(first, values=first.values + 1j * second.values)
+
+
+def _polar_row(curve: Curve) -> Row:
+    gain, phase = abs(curve.values), np.angle(curve.values)
+    return _row(replace(curve, values=gain), replace(curve, values=phase))
+
+
+def _row(gain: Curve, phase: Curve) -> Row:
+    for curve in (gain, phase):
+        if len(curve.values) < _FEWEST_POINTS:
+            at = "" if curve.amplitude is None else f" at the amplitude {curve.amplitude:g}"
+            raise InputError(
+                f"{curve.origin}: expected at least {_FEWEST_POINTS} frequencies{at}, found "
+                f"{len(curve.values)}"
+            )
+    gains = np.maximum(gain.values, 0)
+    unwrapped = _unwrapped(phase, np.interp(phase.frequency, gain.frequency, gains))
+    row = Row(gain.amplitude or 0.0, gain.frequency, gains, phase.frequency, unwrapped)
+    if row.low >= row.high:
+        raise InputError(f"{gain.origin} and {phase.origin} have no frequencies in common")
+    return row
+
+
+def _wrapped(phase: Reals) -> Reals:
+    return np.asarray((phase + np.pi) % (2 * np.pi) - np.pi)
+
+
+def _unwrapped(phase: Curve, gain: Reals) -> Reals:
+    """Each step is taken within half a turn of the usual slope, so that wide gaps survive."""
+    steps, gaps = np.diff(phase.values), np.diff(phase.frequency)
+    if np.ptp(phase.values) < 2.02 * np.pi:
+        steps = _wrapped(steps)
+    weights = gain[1:] * gain[:-1] + 1e-30
+    expected = gaps * np.quantile(steps / gaps, 0.5, weights=weights, method="inverted_cdf")
+    return np.cumsum(np.append(phase.values[0], expected + _wrapped(steps - expected)))
+
+
+def _on_common_amplitudes(curves: list[Curve]) -> Iterator[Row]:
+    """For measurements that reach other amplitudes at each frequency."""
+    frequency = np.concatenate([curve.frequency for curve in curves])
+    values: Complexes = np.concatenate([curve.values for curve in curves])
+    amplitude = np.concatenate([np.full(len(c.values), c.amplitude) for c in curves])
+    grid, place, counts = np.unique(frequency, return_inverse=True, return_counts=True)
+    if counts.max() < 2:
+        raise InputError(
+            f"{curves[0].origin}: found every point at a frequency and an amplitude of its own, "
+            "expected several amplitudes at each frequency, or one `amplitude` for all"
+        )
+    levels = np.unique(np.quantile(amplitude, (np.arange(counts.max()) + 0.5) / counts.max()))
+    table = np.full((len(levels), len(grid)), np.nan, complex)
+    for column in range(len(grid)):
+        own = np.flatnonzero(place == column)[np.argsort(amplitude[place == column])]
+        near = (levels >= 0.9 * amplitude[own[0]]) & (levels <= 1.1 * amplitude[own[-1]])
+        table[near, column] = between_amplitudes(amplitude[own], values[None, own], levels[near])
+    for level, row in zip(levels.tolist(), table, strict=True):
+        known = ~np.isnan(row)
+        yield _polar_row(Curve(level, grid[known], row[known], curves[0].origin))
