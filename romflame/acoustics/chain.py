@@ -10,7 +10,7 @@ from romflame.acoustics.joints import Section, smooth_change, sudden_expansion
 from romflame.acoustics.model import FlamePort, Segment, Sensor, Tone
 from romflame.acoustics.rig import Ducts, Name
 from romflame.acoustics.system import Fluctuation, SystemBuilder
-from romflame.acoustics.waves import Walls, Waves
+from romflame.acoustics.waves import Walls, Waves, lowest_frequency
 from romflame.settings import NonNegative, Settings
 
 
@@ -46,6 +46,7 @@ class Chain:
     """None while the cut-on is still to be found, in which case the chain is a draft."""
     is_draft: bool = False
     cut_on: float = inf
+    min_frequency: float = 0.0
     element: str = ""
     """The name of the element being added."""
     next_area: float | None = None
@@ -76,7 +77,10 @@ class Chain:
 
     def walls(self, flow: Flow, own: float | None) -> Walls | None:
         factor = self.wall_factor(own)
-        return Walls(flow, factor, self.resolution()) if factor else None
+        if not factor:
+            return None
+        self.min_frequency = lowest_frequency(self.resolution())
+        return Walls(flow, factor, self.resolution())
 
     def change_area(self, area: float | None) -> None:
         """A step: a contraction is isentropic, and an expansion keeps momentum."""

@@ -137,4 +137,5 @@ def _finished(chain: Chain, max_frequency: float) -> Acoustics:
         tones=tuple(chain.tones),
         segments=tuple(chain.segments),
         warnings=tuple(chain.warnings),
+        min_frequency=chain.min_frequency,
     )

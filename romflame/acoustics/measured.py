@@ -17,9 +17,9 @@ _PARTS = {
     "gain": ("gain", "magnitude", "mag", "abs", "modulus", "amplitude"),
     "phase": ("phase", "angle", "arg"),
     "real": ("real", "re"),
-    "imaginary": ("imaginary", "imag", "im"),
+    "imag": ("imaginary", "imag", "im"),
 }
-_OF_IMPEDANCE = {"real": "resistance", "imaginary": "reactance"}
+_OF_IMPEDANCE = {"real": "resistance", "imag": "reactance"}
 
 
 class ReflectionTable(DataFile):
@@ -38,8 +38,9 @@ class ReflectionTable(DataFile):
     gain: str | int | None = None
     phase: str | int | None = None
     real: str | int | None = None
-    imaginary: str | int | None = None
-    column: str | int | None = None
+    imag: str | int | None = None
+    response: str | int | None = None
+    """The complex values."""
 
 
 @dataclass
@@ -139,13 +140,11 @@ def _named(table: ReflectionTable, data: Dataset, part: str) -> str | None:
 
 def _values(table: ReflectionTable, data: Dataset) -> tuple[Complexes, str | None]:
     """The complex values, and the unit that they are written in."""
-    pairs = [("gain", "phase"), ("real", "imaginary")]
+    pairs = [("gain", "phase"), ("real", "imag")]
     stated = [pair for pair in pairs if any(getattr(table, part) is not None for part in pair)]
-    if len(stated) + (table.column is not None) > 1:
-        raise InputError(
-            "expected one of gain and phase, real and imaginary, or column; found more"
-        )
-    for pair in () if table.column is not None else stated or pairs:
+    if len(stated) + (table.response is not None) > 1:
+        raise InputError("expected one of gain and phase, real and imag, or response; found more")
+    for pair in () if table.response is not None else stated or pairs:
         first, second = (_named(table, data, part) for part in pair)
         if first is None or second is None:
             continue
@@ -156,11 +155,16 @@ def _values(table: ReflectionTable, data: Dataset) -> tuple[Complexes, str | Non
         is_ratio = table.quantity == "reflection" or data.unit(first) == "dB"
         gain = data.array(first, "1" if is_ratio else None)
         return gain * np.exp(1j * _phase(data, second)), data.unit(first)
-    key = data.find(*_SYMBOLS[table.quantity]) if table.column is None else table.column
-    if key is None or stated or not (table.column is not None or np.iscomplexobj(data.array(key))):
+    key = data.find(*_SYMBOLS[table.quantity]) if table.response is None else table.response
+    if (
+        key is None
+        or stated
+        or not (table.response is not None or np.iscomplexobj(data.array(key)))
+    ):
         raise data.refusal(
             f"expected the {table.quantity} as gain and phase, as real and imaginary parts, or as "
-            "a complex column; name them with the keys of those names, or check `quantity`"
+            "a complex column; name them with the keys gain, phase, real, imag or response, "
+            "or check `quantity`"
         )
     return data.array(key).astype(complex), data.unit(key)
 

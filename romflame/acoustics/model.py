@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from romflame.acoustics.gas import Flow
 from romflame.acoustics.system import DelaySystem, Fluctuation
+from romflame.arrays import Reals
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,12 @@ class Tone:
     start: float
     stop: float | None
 
+    def at(self, time: Reals, fade: float) -> Reals:
+        """It sets in and dies away over `fade` seconds, since a sudden start would be broadband."""
+        gate = np.minimum(time - self.start, (self.stop or np.inf) - time) / fade
+        envelope = self.amplitude * np.sin(np.pi / 2 * np.clip(gate, 0, 1)) ** 2
+        return np.asarray(envelope * np.sin(2 * np.pi * self.frequency * time))
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -64,5 +73,7 @@ class Acoustics:
     tones: tuple[Tone, ...] = ()
     segments: tuple[Segment, ...] = ()
     warnings: tuple[str, ...] = ()
+    min_frequency: float = 0.0
+    """Where the description begins, in Hz. Its roots below are no modes of the combustor."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """Figures worth showing with every result, such as the error of a fit, as JSON values."""

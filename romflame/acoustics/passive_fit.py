@@ -91,12 +91,13 @@ def fit_passive(frequency: Reals, reflection: Complexes) -> PassiveFit:
 
 @lru_cache(maxsize=8)
 def _fit(frequency_bytes: bytes, reflection_bytes: bytes) -> PassiveFit:
-    frequency, values = np.frombuffer(frequency_bytes), np.frombuffer(reflection_bytes, complex)
+    frequency = np.frombuffer(frequency_bytes)
+    reflection = np.frombuffer(reflection_bytes, np.complex128)
     top = float(frequency[-1])
-    starts = np.arange(0, len(values), -(-len(values) // _MOST_ROWS))
-    counts = np.diff(starts, append=len(values))
+    starts = np.arange(0, len(frequency), -(-len(frequency) // _MOST_ROWS))
+    counts = np.diff(starts, append=len(frequency))
     omega = np.add.reduceat(frequency / top, starts) / counts
-    values = np.add.reduceat(values, starts) / counts
+    values = np.asarray(np.add.reduceat(reflection, starts) / counts, complex)
     # An end seen through a length of duct is mostly a delay, which poles are bad at.
     turns = values[:-1] * values[1:].conj()
     lag = float(np.median(np.angle(turns) / np.diff(omega)))

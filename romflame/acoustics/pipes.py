@@ -18,9 +18,9 @@ from romflame.acoustics.system import Fluctuation
 from romflame.acoustics.waves import equal_pieces
 from romflame.arrays import Reals
 
-_MOST_PHASE = 1.5  # rad along a slice, at the highest frequency
-_MOST_CHANGE = 0.25  # of the logarithm of the impedance along a slice
-_MOST_SLICES = 64  # for the phase: enough for fifteen wavelengths
+_MOST_PHASE = 2.0  # rad along a slice, at the highest frequency
+_MOST_CHANGE = 0.35  # of the logarithm of the impedance along a slice
+_MOST_SLICES = 64  # for the phase: enough for twenty wavelengths
 _GAUSS = 0.5 + np.array([-1, 1]) * sqrt(3) / 6
 _MIX = 0.5 + np.array([[1, -1], [-1, 1]]) * sqrt(3) / 3
 

@@ -1,8 +1,8 @@
 """Plane waves in a uniform piece of duct, with or without loss at its walls."""
 
 from dataclasses import dataclass
-from functools import cache
-from math import pi, sqrt
+from functools import lru_cache
+from math import ceil, log, pi, sqrt
 
 import numpy as np
 
@@ -13,17 +13,26 @@ from romflame.arrays import Reals
 from romflame.signals.rational import StateSpace
 
 _PRANDTL = 0.71
-_SPAN = 1000  # the root of s is fitted from the highest frequency down to this many times less
-_CORNERS = np.geomspace(0.1 / _SPAN, 12, 8)
 
 
-@cache
-def _root_weights() -> Reals:
-    """w with √x ≈ Σ w x/(x + corner) for imaginary x. All are positive, so it only absorbs."""
-    x = 1j * np.geomspace(1 / _SPAN, 1, 200)[:, None]
-    relative = np.sqrt(x) / (x + _CORNERS)
+def lowest_frequency(max_frequency: float) -> float:
+    """Where the model of the walls begins, in Hz. Its own slow relaxations lie below."""
+    return min(5.0, max_frequency / 400)
+
+
+@lru_cache(maxsize=8)
+def _root(max_frequency: float) -> tuple[Reals, Reals]:
+    """Corners in 1/s and weights, for √(s/ω) ≈ Σ weight s/(s + corner) up to the highest ω.
+
+    The weights are all positive, so the sum can only absorb.
+    """
+    lowest = lowest_frequency(max_frequency) / max_frequency
+    corners = np.geomspace(lowest / 10, 12, 1 + ceil(log(120 / lowest, 5.4)))
+    x = 1j * np.geomspace(lowest, 1, 200)[:, None]
+    relative = np.sqrt(x) / (x + corners)
     wanted = np.repeat([1.0, 0.0], len(x))
-    return np.asarray(np.linalg.lstsq(np.vstack([relative.real, relative.imag]), wanted)[0])
+    weights = np.linalg.lstsq(np.vstack([relative.real, relative.imag]), wanted)[0]
+    return corners * 2 * pi * max_frequency, weights
 
 
 def _first_orders(rates: Reals, gains: Reals, direct: float) -> StateSpace:
@@ -55,24 +64,24 @@ class Walls:
     @property
     def longest(self) -> float:
         """The length in m that one filter can stand for."""
-        return 0.3 * (1 - self.flow.mach) / (self._viscous * (1 + self._thermal_share))
+        return 0.6 * (1 - self.flow.mach) / (self._viscous * (1 + self._thermal_share))
 
     def passage(self, time: float) -> StateSpace:
         """What is left of a wave that has travelled for this time."""
         distance = time * self.flow.sound_speed
-        depths = _root_weights() * self._viscous * (1 + self._thermal_share) * distance
+        corners, weights = _root(self.max_frequency)
+        depths = weights * self._viscous * (1 + self._thermal_share) * distance
         # exp(-depth s/(s + corner)) is a shelf: a pole and a zero on either side of the corner.
-        corners = _CORNERS * 2 * pi * self.max_frequency
-        poles, zeros = corners * np.exp(-depths / 2), corners * np.exp(depths / 2)
+        poles, zeros = corners * -np.expm1(-depths) / depths, corners * np.expm1(depths) / depths
         apart = poles - poles[:, None] + np.diag(poles)
         direct = float(np.exp(-depths.sum()))
         return _first_orders(poles, direct * ((zeros - poles[:, None]) / apart).prod(1), direct)
 
     def impedance(self) -> StateSpace:
         """The impedance of a wave over ρ c."""
-        corners = _CORNERS * 2 * pi * self.max_frequency
+        corners, weights = _root(self.max_frequency)
         excess = self._viscous * (1 - self._thermal_share) * self.flow.sound_speed
-        return _first_orders(corners, excess * _root_weights() / corners, 1.0)
+        return _first_orders(corners, excess * weights / corners, 1.0)
 
 
 class Waves:
