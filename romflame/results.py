@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -60,6 +60,11 @@ class Table(NamedTuple):
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
+
+
+def fact_tables(facts: Mapping[str, object], title: str = "Acoustics") -> list[Table]:
+    rows = [(name.replace("_", " "), value) for name, value in facts.items() if value is not None]
+    return [Table(title, (), rows)] if rows else []
 
 
 def cell_text(value: object) -> str:

@@ -114,7 +114,8 @@ def _with_value(node: Any, steps: list[str], value: Any, key: str) -> Any:
 def given_keys(settings: BaseModel) -> dict[str, Any]:
     """The table that would build these settings again, one level deep."""
     keys = settings.model_fields_set | ({"type"} & type(settings).model_fields.keys())
-    return {key: value for key, value in settings if key in keys}
+    table = {key: value for key, value in settings if key in keys}
+    return table | ({"type": type(settings)} if getattr(settings, "from_plugin", False) else {})
 
 
 def _name_of(item: Any, position: int) -> str:

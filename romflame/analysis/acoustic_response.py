@@ -36,6 +36,10 @@ class AcousticResponse:
         inner = self._places[self._places[:, 1] < size]
         offsets = inner[:, 0] - inner[:, 1]
         self._below, self._above = max(int(offsets.max()), 0), max(-int(offsets.min()), 0)
+        rates = [e.right.terms.get(e.state, 0) for e in system.equations if e.state is not None]
+        self.relaxations = np.array([rate for rate in np.real(rates) if rate < 0])
+        """The rate at which each state would decay by itself."""
+        self.min_frequency = acoustics.min_frequency
         self.total_delay = sum(equation.delay for equation in system.equations)
         self.u_reading = self.reading([port.u for port in acoustics.flames])
 

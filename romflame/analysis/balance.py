@@ -59,7 +59,7 @@ class Balance:
     def near(
         cls, acoustics: AcousticResponse, models: Sequence[FlameModel], start: Orbit
     ) -> "Balance":
-        """With one harmonic in `start` this is the describing-function method, which has no mean."""
+        """With one harmonic in `start` this is the describing-function method, with no mean."""
         noise = max(model.traits.noise_floor for model in models)
         flames = [model.periodic for model in models]
         return cls(acoustics, flames, start, noise, feedback=float(start.u.shape[1] > 2))

@@ -1,20 +1,20 @@
 """`modes`: every linear mode in a window, acoustic and intrinsic, with its shape."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from romflame.acoustics.model import Acoustics
 from romflame.analysis.acoustic_response import AcousticResponse
-from romflame.analysis.describing_fit import at_amplitude
+from romflame.analysis.describing_fit import at_amplitude, corrected
 from romflame.analysis.linear import LinearLoop
 from romflame.arrays import Complexes, Reals
 from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
 from romflame.errors import InputError, located
 from romflame.io.store import Variable
-from romflame.results import Record, Result, Table, distinct
+from romflame.results import Record, Result, Table, distinct, fact_tables
 from romflame.settings import Overrides
 from romflame.simulation.layout import Layout, layout_of
 from romflame.simulation.trust import outside_band, outside_range
@@ -41,6 +41,7 @@ class ModesResult(Result):
     max_growth: float
     amplitude: float
     layout: Layout | None = Field(default=None, repr=False)
+    facts: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def least_stable(self) -> Mode | None:
@@ -60,7 +61,10 @@ class ModesResult(Result):
 
     def tables(self) -> list[Table]:
         rows = [(mode.frequency, mode.growth_rate) for mode in self.modes]
-        return [Table("Modes", ("frequency (Hz)", "growth rate (1/s)"), rows)]
+        return [
+            Table("Modes", ("frequency (Hz)", "growth rate (1/s)"), rows),
+            *fact_tables(self.facts),
+        ]
 
 
 def trusted_frequency(combustor: Combustor) -> float:
@@ -98,7 +102,6 @@ def modes(
         if amplitude:
             fits = {id(model): at_amplitude(model, amplitude, top) for model in flames}
             flames = [fits[id(model)] for model in flames]
-            warnings += [text for model in flames for text in model.traits.warnings]
         loop = LinearLoop(AcousticResponse(combustor.acoustics), flames)
         roots = loop.eigenvalues((min_frequency, top), (-growth, growth))
         faster = loop.growing(top, growth)
@@ -111,6 +114,8 @@ def modes(
             f"A mode at {fastest.imag / (2 * np.pi):.5g} Hz grows at {fastest.real:.4g} 1/s, "
             "beyond the window."
         )
+    if amplitude:
+        roots = np.where(roots.imag > 0, corrected(loop, roots), roots)
     found = list(map(Mode.at, roots))
     arrays = {
         "frequency": Variable(roots.imag / (2 * np.pi), ("mode",), "Hz"),
@@ -122,6 +127,7 @@ def modes(
         max_frequency=top,
         max_growth=growth,
         amplitude=amplitude,
+        facts=dict(combustor.acoustics.facts),
         layout=layout_of(combustor.acoustics),
         warnings=distinct(*warnings, *_cautions(combustor, found, amplitude)),
         provenance=combustor.provenance,
@@ -133,7 +139,7 @@ def _cautions(combustor: Combustor, found: list[Mode], amplitude: float) -> list
     cautions, limit = list[str | None](), combustor.acoustics.max_frequency
     if any(mode.frequency > limit for mode in found):
         cautions.append(
-            f"Plane waves end at {limit:.5g} Hz; the modes above are not to be trusted."
+            f"The acoustic model ends at {limit:.5g} Hz; the modes above are not to be trusted."
         )
     for port, model in zip(combustor.acoustics.flames, combustor.flames, strict=True):
         growing = (mode.frequency for mode in found if mode.growth_rate > 0)

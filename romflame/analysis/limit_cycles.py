@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from romflame.analysis.acoustic_response import AcousticResponse
 from romflame.analysis.balance import Balance, Orbit, Periodic, acoustic_rates, with_feedback
@@ -17,7 +18,7 @@ from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
 from romflame.errors import InputError, located
 from romflame.io.store import Variable
-from romflame.results import Record, Result, Table, distinct
+from romflame.results import Record, Result, Table, distinct, fact_tables
 from romflame.settings import Overrides
 from romflame.simulation.oscillation import named_harmonics, signal_units
 from romflame.simulation.stepping import time_step
@@ -60,6 +61,7 @@ class CyclesResult(Result):
     max_frequency: float
     max_amplitude: float
     stability_test: str = STABILITY_TEST
+    facts: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def threshold(self) -> float | None:
@@ -102,6 +104,7 @@ class CyclesResult(Result):
         return [
             Table("Limit cycles", columns, found),
             Table("The same with one harmonic: the describing function", names, simpler),
+            *fact_tables(self.facts),
         ]
 
 
@@ -138,6 +141,7 @@ def cycles(
     return CyclesResult(
         cycles=listed,
         linearly_stable=not len(growing),
+        facts=dict(combustor.acoustics.facts),
         max_frequency=top,
         max_amplitude=max_amplitude,
         warnings=distinct(*combustor.all_warnings, *search.warnings),
@@ -251,7 +255,7 @@ class _Search:
 
 
 def _estimate(orbit: Orbit | None) -> Estimate | None:
-    return orbit and Estimate(frequency=orbit.frequency, amplitude=abs(orbit.u[0, 1]))
+    return Estimate(frequency=orbit.frequency, amplitude=abs(orbit.u[0, 1])) if orbit else None
 
 
 def _arrays(

@@ -26,7 +26,10 @@ class LinearLoop:
         columns = np.array([values[id(model)] for model in self.flames], complex)
         return np.moveaxis(columns.reshape(len(self.flames), *s.shape), 0, -1)
 
-    def _roots(self) -> Roots:
+    def _roots(self, off_the_axis: bool = False) -> Roots:
+        """Off the negative real axis, factors with zeros only there may be divided out. That
+        saves following the phase of the hundreds that wall losses bring."""
+        divisors = self.acoustics.relaxations if off_the_axis else np.zeros(0)
         poles = np.concatenate([[], *(model.poles for model in self.flames)])
 
         def log_determinant(s: Complexes) -> Complexes:
@@ -38,6 +41,7 @@ class LinearLoop:
                 elif self.flames:
                     sign, size = np.linalg.slogdet(loop)
                     log_det += size + np.log(sign)
+                log_det -= np.log(s[..., None] - divisors).sum(axis=-1)
                 return np.asarray(log_det + np.log(s[..., None] - poles).sum(axis=-1))
 
         return Roots(log_determinant, 0.8 / self.longest_delay)
@@ -57,14 +61,24 @@ class LinearLoop:
                 f"of this case, found {-growth[0]:g}"
             )
         low, high = (2 * np.pi * frequency for frequency in frequencies)
+        low = max(low, 2 * np.pi * self.acoustics.min_frequency)
         # The contour passes below the real axis, on which the modes that do not oscillate lie.
         bottom = low or -0.31 / self.longest_delay
-        roots = self._roots().find(Box(complex(growth[0], bottom), complex(growth[1], high)))
+        box = Box(complex(growth[0], bottom), complex(growth[1], high))
+        roots = self._roots(off_the_axis=self.acoustics.min_frequency > 0).find(box)
         roots.imag[abs(roots.imag) < 1e-7 * high] = 0
         roots.real[abs(roots.real) < 1e-11 * high] = 0
         inside = (roots.imag >= low) & (roots.imag <= high)
         roots = roots[inside & (roots.real >= growth[0]) & (roots.real <= growth[1])]
         return np.asarray(roots[np.lexsort((roots.real, roots.imag))])
+
+    def polished(self, roots: Complexes) -> Complexes:
+        """The eigenvalue next to each of these; one that has none stays as it is."""
+        search, reach = self._roots(), (2 + 2j) / self.longest_delay
+        found = [search.polished(np.array([s]), Box(s - 8 * reach, s + 8 * reach)) for s in roots]
+        return np.array(
+            [s if z is None else z[0] for s, z in zip(roots, found, strict=True)], complex
+        )
 
     def growing(self, max_frequency: float, faster_than: float = 0.0) -> Complexes:
         """The eigenvalues with any growth rate above a bound."""

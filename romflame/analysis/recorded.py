@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from romflame.arrays import Reals
-from romflame.case.reference import Recording, Reference, Tolerances, even_samples
+from romflame.case.reference import Recording, Reference
 from romflame.errors import InputError, choices, located
 from romflame.hooks import installed_registry
 from romflame.io import Signal, Variable, checked_step, read_signal
@@ -51,14 +51,11 @@ def analyse(
         recording, place = validated(Recording, keys | {"path": "."}), None
         signal = _from_array(source, time, recording)
     with located(place):
-        values, dt = even_samples(
-            signal.time, signal.values, signal.dt, recording.start, recording.stop
-        )
-        if not np.ptp(values):
-            raise InputError(f"{signal.name!r} is constant at {values[0]:g}, expected a signal")
+        values, dt = recording.samples(signal)
     # Names become those of variables in the result file.
-    name = "signal" if signal.name.isdecimal() else signal.name.replace("/", " ").strip()
-    name = f"{name} values" if name in ("signal", "time", "harmonic", "harmonics") else name
+    name = signal.name.replace("/", " ").strip()
+    if name.isdecimal() or name in ("signal", "time", "harmonic", "harmonics", "."):
+        name = "recorded"
     fields, arrays = measured(judge(values, dt), {name: values}, dt, harmonics)
     kept = values[-MOST_SAMPLES:]
     time = recording.start + (np.arange(len(kept)) + len(values) - len(kept)) * dt
@@ -102,7 +99,7 @@ def _from_array(source: ArrayLike, time: ArrayLike | None, recording: Recording)
         stamps, dt = np.arange(len(values)) * recording.dt, recording.dt
     else:
         raise InputError("an array needs `dt`, or `time` with a stamp for each sample")
-    return Signal(stamps, values, dt, None, "signal", ())
+    return Signal(stamps, values, dt, None, "recorded", ())
 
 
 def _held_to(
@@ -122,6 +119,5 @@ def _held_to(
         state=recorded.state,
         frequency=recorded.frequency if amplitudes else None,
         harmonics=amplitudes,
-        tolerance=Tolerances(),
     )
     return against_reference(run, reference)

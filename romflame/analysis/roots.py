@@ -44,8 +44,10 @@ class Box:
 
     def widened(self, share: float) -> "Box":
         diagonal = self.high - self.low
-        margin = share * min(diagonal.real, diagonal.imag) * (1 + 1j)
-        return Box(self.low - margin, self.high + margin)
+        margin = share * min(diagonal.real, diagonal.imag)
+        # A box above the real axis stays above it.
+        down = min(margin, 10 * share * self.low.imag) if self.low.imag > 0 else margin
+        return Box(self.low - complex(margin, down), self.high + complex(margin, margin))
 
     def split(self, parts: int, shift: float) -> list["Box"]:
         """Across its longer side, never in the middle, where symmetric systems have their zeros."""
@@ -121,7 +123,7 @@ class Roots:
         if box.radius < 1e-7 * (abs(box.centre) + self.spacing):
             return [box.centre] * count
         if count <= _AT_ONCE:
-            roots = self._polished(_guesses(box, count, middles, changes), box)
+            roots = self.polished(_guesses(box, count, middles, changes), box)
             if roots is not None and box.holds(roots):
                 return list(roots)
         for shift in (0.0618, -0.1414, 0.2718):
@@ -138,7 +140,7 @@ class Roots:
             "are lost in rounding; lower the growth rate of the window"
         )
 
-    def _polished(self, z: Complexes, box: Box) -> Complexes | None:
+    def polished(self, z: Complexes, box: Box) -> Complexes | None:
         scale = abs(box.centre) + self.spacing
         nudges = 1e-4 * min(self.spacing, box.radius) * np.array([[0], [1], [-1]])
         moving = np.ones(len(z), bool)
@@ -153,7 +155,7 @@ class Roots:
                 return None
             moving = abs(step) > 1e-9 * scale
             if not moving.any():
-                return z
+                return np.asarray(z)
         return None
 
 
@@ -162,5 +164,5 @@ def _guesses(box: Box, count: int, middles: Complexes, changes: Complexes) -> Co
     sums = powers @ changes / (2j * np.pi)
     polynomial = [1.0 + 0j]
     for order in range(1, count + 1):  # Newton's identities
-        polynomial.append(-(sums[:order][::-1] @ polynomial) / order)
+        polynomial.append(-complex(sums[:order][::-1] @ polynomial) / order)
     return np.asarray(box.centre + box.radius * np.roots(polynomial), complex)

@@ -66,8 +66,11 @@ class CaseLoader:
         if isinstance(description, Mapping):
             keys = dict(description)
             with located(f"{key}.type".lstrip(".")):
-                resolved["type"] = keys.pop("type", None)
-                kind = self.registry.flame_types.require(resolved["type"])
+                given = keys.pop("type", None)
+                kind = (
+                    given if isinstance(given, type) else self.registry.flame_types.require(given)
+                )
+            resolved["type"] = getattr(given, "__name__", given)
             description = validated(kind, keys, self.case.folder, key)
             if is_dataclass(kind):
                 resolved |= TypeAdapter(kind).dump_python(description, mode="json", fallback=repr)

@@ -18,26 +18,41 @@ class Recording(Channel):
 
     start: NonNegative = 0.0
     stop: Positive | None = None
+    band: tuple[NonNegative, Positive] | None = None
+    """The frequencies to keep, in Hz, so as to leave out a hum or a whine."""
+
+    def samples(self, signal: Signal) -> tuple[Reals, float]:
+        """The chosen part of the signal on an even grid, and its step."""
+        elapsed = signal.time - signal.time[0]
+        inside = slice(*np.searchsorted(elapsed, [self.start, self.stop or np.inf]))
+        values, dt = signal.values[inside], signal.dt
+        if len(values) < 64:
+            raise InputError(
+                f"expected at least 64 samples from {self.start:g} to {self.stop or elapsed[-1]:g} "
+                f"s, found {len(values)}; the record is {elapsed[-1]:g} s long"
+            )
+        if not np.ptp(values):
+            raise InputError(f"{signal.name!r} is constant at {values[0]:g}, expected a signal")
+        if dt is None:
+            from scipy.interpolate import CubicSpline
+
+            grid, step = np.linspace(*elapsed[inside][[0, -1]], len(values), retstep=True)
+            values, dt = CubicSpline(elapsed[inside], values)(grid), float(step)
+        return (_within(values, dt, *self.band) if self.band else values), dt
 
 
-def even_samples(
-    time: Reals, values: Reals, dt: float | None, start: float = 0.0, stop: float | None = None
-) -> tuple[Reals, float]:
-    """The values between `start` and `stop` on an even grid, and its step."""
-    elapsed = time - time[0]
-    inside = slice(*np.searchsorted(elapsed, [start, stop or np.inf]))
-    if len(elapsed[inside]) < 64:
-        raise InputError(
-            f"expected at least 64 samples from {start:g} to {stop or elapsed[-1]:g} s, found "
-            f"{len(elapsed[inside])}; the record is {elapsed[-1]:g} s long"
-        )
-    if dt is not None:
-        return values[inside], dt
-    from scipy.interpolate import CubicSpline
+def _within(values: Reals, dt: float, low: float, high: float) -> Reals:
+    from scipy.signal import butter, sosfiltfilt
 
-    elapsed = elapsed[inside]
-    grid, step = np.linspace(elapsed[0], elapsed[-1], len(elapsed), retstep=True)
-    return CubicSpline(elapsed, values[inside])(grid), float(step)
+    if low >= min(high, 0.5 / dt):
+        raise InputError(f"band: expected a lower end below {min(high, 0.5 / dt):g}, found {low:g}")
+    for corner, kind in ((low, "highpass"), (high, "lowpass")):
+        if 0 < corner < 0.5 / dt:
+            padding = min(len(values) - 1, int(10 / (corner * dt)))
+            values = sosfiltfilt(
+                butter(6, corner, kind, fs=1 / dt, output="sos"), values, padlen=padding
+            )
+    return values
 
 
 class Tolerances(Settings):
@@ -74,9 +89,7 @@ class Reference(Settings):
         """With the verdict on the record in place of the values that are not stated."""
         window = self.record or Recording.model_construct()
         with located(window.path):
-            values, dt = even_samples(
-                signal.time, signal.values, signal.dt, window.start, window.stop
-            )
+            values, dt = window.samples(signal)
         verdict = judge(values, dt)
         found: dict[str, object] = {"state": verdict.state}
         if (harmonics := verdict.harmonics([values], dt, 3)) is not None:

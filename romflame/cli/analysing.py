@@ -98,7 +98,7 @@ def analyse(
     ] = None,
     changes: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="time, probe, component, sheet, ..."),
+        typer.Option("--set", metavar="KEY=VALUE", help="band, time, probe, component, sheet, ..."),
     ] = None,
     out: Out = None,
     as_json: Json = False,

@@ -1,5 +1,7 @@
 """`init`, `import-oscilos` and `plugins`: what comes before the first run."""
 
+import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -37,7 +39,8 @@ def plugins(as_json: Json = False) -> None:
     """List the flame types, trainers and readers that are installed."""
     from romflame.results import Table
 
-    found = romflame.plugins()
+    with redirect_stdout(sys.stderr):
+        found = romflame.plugins()
     if as_json:
         print_json(asdict(found))
         return

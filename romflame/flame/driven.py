@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romflame.arrays import Complexes, Reals
+from romflame.flame.forced import settled_harmonics
 from romflame.flame.kernel import Kernel, Runner
 from romflame.signals.filters import Taps
-from romflame.signals.interpolation import interpolate
-from romflame.signals.periodic import harmonics_of, waveform_at
 
 if TYPE_CHECKING:
     from romflame.flame.model import FlameModel
@@ -39,13 +38,4 @@ def transfer(model: "FlameModel", s: Complexes) -> Complexes:
 
 def periodic(model: "FlameModel", frequency: Reals, u: Complexes, samples: int) -> Complexes:
     kernel, dt = _resolving_kernel(model, float(frequency.max()), max(samples, 128))
-    runner, settling = Runner([kernel]), model.traits.memory + 4 * dt
-    q = np.empty((len(u), samples))
-    for case, (harmonics, cycles_per_step) in enumerate(zip(u, frequency * dt, strict=True)):
-        # The period that is kept starts at phase 0, a whole number of steps after rest.
-        lead = ceil(settling / dt)
-        phases = 2 * np.pi * cycles_per_step * np.arange(-lead, 1 / cycles_per_step + 4)
-        runner.state[:] = 0
-        response = runner.drive(waveform_at(harmonics, phases))
-        q[case] = interpolate(response, lead + np.arange(samples) / samples / cycles_per_step)
-    return harmonics_of(q, u.shape[1])
+    return settled_harmonics(kernel, dt, frequency, u, model.traits.memory + 4 * dt)

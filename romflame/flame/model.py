@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -116,6 +116,9 @@ class Loader(Protocol):
 
 class FlameSettings(Settings, ABC):
     """The keys of a flame type that reads files, or has other work to do before it can run."""
+
+    from_plugin: ClassVar[bool] = True
+    """No schema knows this class, so an override has to keep it as the table's `type`."""
 
     @abstractmethod
     def load(self, loader: Loader) -> FlameModel: ...

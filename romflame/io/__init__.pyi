@@ -5,7 +5,9 @@ from .channel import read_signals as read_signals
 from .dataset import Dataset as Dataset
 from .folder import write_files as write_files
 from .model_file import ModelInfo as ModelInfo
+from .model_file import info_in as info_in
 from .model_file import model_bytes as model_bytes
+from .model_file import new_session as new_session
 from .model_file import read_model_info as read_model_info
 from .reading import Reader as Reader
 from .reading import read_dataset as read_dataset

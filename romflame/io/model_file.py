@@ -6,6 +6,7 @@ Both are float32, with all scaling inside the graph.
 """
 
 import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -56,7 +57,12 @@ def model_bytes(model: "GraphProto | ModelProto", info: ModelInfo) -> bytes:
 
 def read_model_info(model: "ModelProto") -> ModelInfo | None:
     """None for a file that romflame did not write."""
-    text = next((entry.value for entry in model.metadata_props if entry.key == _KEY), None)
+    return info_in({entry.key: entry.value for entry in model.metadata_props})
+
+
+def info_in(metadata: Mapping[str, str]) -> ModelInfo | None:
+    """The same from the metadata alone, which an onnxruntime session gives too."""
+    text = metadata.get(_KEY)
     if text is None:
         return None
     with located(f"metadata {_KEY!r}"):
@@ -70,3 +76,15 @@ def read_model_info(model: "ModelProto") -> ModelInfo | None:
                 f"found format {version}, but this version reads up to {FORMAT}; upgrade romflame"
             )
         return validated(ModelInfo, table)
+
+
+def new_session(content: bytes, optimised: bool = True) -> Any:
+    """An onnxruntime session on one thread: more only slow calls this small."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])

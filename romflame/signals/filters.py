@@ -56,7 +56,7 @@ class Filters(ABC):
         return np.asarray(values[position.reshape(s.shape)])
 
     def _delayed(self, s: Complexes, lags: Reals) -> Complexes:
-        return np.exp(-s[:, None] * lags)
+        return np.asarray(np.exp(-s[:, None] * lags))
 
 
 @dataclass(frozen=True, eq=False)

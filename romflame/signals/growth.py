@@ -87,16 +87,30 @@ def rising_part(signal: Reals, block: int, ceiling: float) -> Reals | None:
     return signal[int(0.35 * end * block) : end * block]
 
 
+def _before_any_tail(signal: Reals) -> Reals:
+    """Wall friction and entropy leave a slow tail that outlasts the oscillation, and hides it."""
+    above = signal > signal[-len(signal) // 20 :].mean()
+    crossings = np.append(np.flatnonzero(above[1:] != above[:-1]), len(signal))
+    gaps = np.flatnonzero(np.diff(crossings) > len(signal) / 5)
+    return signal[: int(1.3 * crossings[gaps[0]])] if len(gaps) else signal
+
+
 def falling_part(signal: Reals, floor: float) -> Reals | None:
-    """The later part of the stretch in which the signal falls from its loudest to `floor` (rms)."""
-    for block in (len(signal) // 200, len(signal) // 4000, 8):  # a fast decay needs finer blocks
-        block = max(block, 8)
+    """The later part of the stretch in which the signal falls from its loudest to `floor` (rms).
+
+    None if it was never well above the floor.
+    """
+    signal = _before_any_tail(signal)
+    # A fast decay needs finer blocks.
+    for block in (max(len(signal) // 200, 8), max(len(signal) // 4000, 8)):
         levels = block_rms(signal, block)
-        if len(levels) < 3:
+        if len(levels) < 3 or levels.max() < 2 * floor:
             return None
-        start = int(levels[: len(levels) // 2 + 1].argmax())
+        # The end of a plateau, such as a loudspeaker leaves, and not a chance peak within it.
+        start = int(np.flatnonzero(levels > 0.9 * levels.max())[-1])
+        start = start if start < 0.9 * len(levels) else 0
         audible = levels[start:] > max(floor, 1e-8 * levels[start])
-        length = len(audible) - int(np.argmax(audible[::-1])) if audible.any() else 0
+        length = len(audible) - int(np.argmax(audible[::-1]))
         if length >= 20:
             break
         signal = signal[: (start + length + 2) * block]

@@ -77,10 +77,12 @@ def exact_step(a: Reals, b: Reals, dt: float) -> tuple[Reals, Reals]:
     """
     from scipy.linalg import expm
 
-    states = len(a)
-    # The exponential of this chain holds the integrals of exp(a t) against 1, t, t²/2 and t³/6.
-    chain = np.eye(5 * states, k=states)
-    chain[:states, :states] = a * dt
-    blocks = expm(chain)[:states].reshape(states, 5, states).swapaxes(0, 1)
+    states, inputs = b.shape
+    # The exponential of this chain holds the integrals of exp(a t) b against 1, t, t²/2 and t³/6.
+    size = abs(b).max(initial=0) * dt or 1.0
+    chain = np.eye(states + 4 * inputs, k=inputs)
+    chain[:states] = np.hstack([a * dt, b * dt / size, np.zeros((states, 3 * inputs))])
+    transition, integrals = np.hsplit(expm(chain)[:states], [states])
     powers = np.array([[node**p / factorial(p) for p in range(4)] for node in (1, 0, -1, -2)])
-    return blocks[0], np.einsum("pk,pij->kij", np.linalg.inv(powers), blocks[1:]) @ b * dt
+    drive = np.einsum("pk,ipj->kij", np.linalg.inv(powers), integrals.reshape(states, 4, inputs))
+    return transition, drive * size

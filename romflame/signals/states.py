@@ -1,4 +1,4 @@
-"""The rules that tell the states of an oscillation apart, with and without noise."""
+"""The rules that tell the states of an oscillation apart, where no noise blurs them."""
 
 from math import gcd
 from typing import Literal, NamedTuple
@@ -27,11 +27,11 @@ class Finding(NamedTuple):
     second_frequency: float | None = None
 
 
-def _fundamental(spectrum: Spectrum, tallest: float, least: float) -> float:
-    """The tallest line, or the whole fraction of it that the other lines above `least` call for."""
+def harmonic_order(spectrum: Spectrum, tallest: float, least: float) -> int:
+    """Which harmonic the tallest line is, going by the other lines above `least`."""
     frequencies, _ = spectrum.lines(least)
     if not len(frequencies):
-        return tallest
+        return 1
     tallest = frequencies[abs(frequencies - tallest).argmin()]
     best, explained = 1, 0
     for divisor in range(1, 9):
@@ -42,27 +42,39 @@ def _fundamental(spectrum: Spectrum, tallest: float, least: float) -> float:
         whole = np.rint(orders[abs(orders - np.rint(orders)) < tolerance]).astype(int)
         if len(whole) > explained and gcd(*whole) == 1:
             best, explained = divisor, len(whole)
-    return float(tallest / best)
+    return best
 
 
-def _foreign(frequencies: Reals, fundamental: float, resolution: float) -> Flags:
+def is_foreign(frequencies: Reals, fundamental: float, resolution: float) -> Flags:
     """A mask of the frequencies that are no harmonics."""
     distance = abs((frequencies / fundamental + 0.5) % 1 - 0.5) * fundamental
     return np.asarray(distance > resolution)
 
 
-def _beat(envelope: Envelope) -> float | None:
-    """The frequency at which the amplitude rises and falls, if it does so regularly."""
+def beating(window: Reals, dt: float, envelope: Envelope) -> Finding | None:
+    """Two close lines, if the amplitude over the window rises and falls as regularly as that."""
     amplitude = envelope.amplitude / envelope.amplitude.max()
-    if len(amplitude) < 16:
+    if len(amplitude) < 16 or amplitude.std() < FOREIGN / 2:
         return None
-    spectrum = Spectrum.of(amplitude, float(envelope.time[1] - envelope.time[0]))
-    frequencies, heights = spectrum.lines()
-    if not len(heights) or heights[0] ** 2 / 2 < 0.7 * amplitude.var():
+    rates, heights = Spectrum.of(amplitude, float(envelope.time[1] - envelope.time[0])).lines()
+    if not len(rates):
         return None
-    turning = np.exp(-2j * np.pi * frequencies[0] * envelope.time) * (amplitude - amplitude.mean())
+    beats = rates[0] * len(window) * dt
+    turning = np.exp(-2j * np.pi * rates[0] * envelope.time) * (amplitude - amplitude.mean())
     early, late = (half.mean() for half in np.array_split(turning, 2))
-    return float(frequencies[0]) if abs(early - late) < 0.15 * abs(early + late) else None
+    # Over few beats, chance alone can look fairly regular.
+    if abs(early + late) ** 2 / 2 < (0.7 if beats > 8 else 0.9) * amplitude.var():
+        return None
+    if abs(early - late) > 0.15 * abs(early + late):
+        return None
+    spectrum = Spectrum.of(window, dt)
+    lines, _ = spectrum.lines()
+    first = lines[abs(lines - envelope.carrier) < envelope.carrier / 4][:1]
+    if not len(first):
+        return None
+    sides = first + np.array([-1, 1]) * rates[0]
+    second = float(sides[spectrum.near(sides).argmax()])
+    return Finding("quasi_periodic", bool(beats > 8), float(first[0]), len(window), second)
 
 
 def clean_state(
@@ -101,8 +113,8 @@ def clean_state(
         if sure:
             return Finding("stable", heights[0] < 1e-3 * peak, frequency, 0)
 
-    fundamental = _fundamental(last, lines[0], FOREIGN * heights[0])
-    foreign = _foreign(lines, fundamental, last.resolution)
+    fundamental = lines[0] / harmonic_order(last, lines[0], FOREIGN * heights[0])
+    foreign = is_foreign(lines, fundamental, last.resolution)
     invaded = (foreign & (early > 1e-3) & (late > 1e-3) & exponential).any()
     envelope = Envelope.of(window, dt, lines[0])
     ripple = float(np.ptp(envelope.amplitude) / envelope.amplitude.mean())
@@ -116,8 +128,8 @@ def clean_state(
     if not linear and spoilers.any() and np.maximum(abs(early), abs(late))[strong].max() < 0.01:
         second = float(lines[spoilers][0])
         return Finding("quasi_periodic", not invaded, float(lines[0]), length, second)
-    if not linear and ripple > FOREIGN and (beat := _beat(envelope)):
-        return Finding("quasi_periodic", beat * size * dt > 8, frequency, size, frequency + beat)
+    if not linear and (beats := beating(window, dt, envelope)):
+        return beats
     return _in_motion(envelope, frequency, block, size) or _trend(
         Finding("unsettled", False, frequency, block),
         early[0],
@@ -154,85 +166,6 @@ def _trend(finding: Finding, early: float, late: float, all_decay: bool, fallen:
     if early > 0 and late > 0:
         return finding._replace(state="growing")
     # A decay that slows down may be heading for a limit cycle from above.
-    if all_decay and early < 0 and (late < 0.97 * early or fallen < 1e-3):
+    if all_decay and early < -DRIFT and (late < 0.97 * early or fallen < 1e-3):
         return finding._replace(state="stable", settled=fallen < 1e-3)
     return finding
-
-
-def noisy_state(
-    signal: Reals, dt: float, tallest: float, max_frequency: float, linear: bool
-) -> Finding:
-    """Judge by the statistics of the amplitude.
-
-    A stable mode that noise keeps going has a Rayleigh-distributed amplitude a, for which
-    mean(a⁴) / mean(a²)² = 2. For a limit cycle the ratio is near 1.
-    """
-    envelope = Envelope.of(signal, dt, tallest)
-    size, envelope = _steady_end(signal, dt, envelope)
-    frequency, amplitude = envelope.frequency, envelope.amplitude / envelope.amplitude.max()
-    share = np.linspace(-0.5, 0.5, len(amplitude))
-    trend = np.polyfit(share, np.log(amplitude), 1, w=amplitude)
-    scatter = amplitude / np.exp(np.polyval(trend, share))
-    change, independent = float(trend[0]), _independent_points(scatter)
-    significance = abs(change) / (np.sqrt(12 / independent) * scatter.std() + 1e-300)
-    block = min(size, int(1.5 * BLOCK_PERIODS / (tallest * dt)))
-    if _kurtosis(scatter) < 1.25 and significance > 5 and abs(change) > 0.02:
-        if change < -0.25:
-            return Finding("stable", False, frequency, block)
-        if change > 0.1 or significance > 12:
-            return Finding("growing" if change > 0 else "unsettled", False, frequency, block)
-    enough = independent > 40
-    if not linear and amplitude.std() > 0.02 * amplitude.mean() and (beat := _beat(envelope)):
-        return Finding("quasi_periodic", beat * size * dt > 8, frequency, size, frequency + beat)
-    if linear or _kurtosis(amplitude) > 1.5:
-        return Finding("stable" if independent > 6 else "unsettled", enough, frequency, 0)
-    if independent < 10 and amplitude.std() > 0.05 * amplitude.mean():
-        return Finding("unsettled", False, frequency, size)
-    if _kurtosis(amplitude) > 1.25:
-        return Finding("irregular", independent > 400, frequency, size)
-    return _noisy_cycle(signal[-size:], dt, frequency, max_frequency, enough)
-
-
-def _noisy_cycle(
-    window: Reals, dt: float, tallest: float, max_frequency: float, settled: bool
-) -> Finding:
-    # A short look keeps a line whose phase wanders in one piece.
-    spectrum = Spectrum.of(window[-int(300 / (tallest * dt)) :], dt)
-    top = spectrum.amplitudes.max()
-    least = max(0.02 * top, 8 * float(np.median(spectrum.amplitudes)))
-    fundamental = tallest / round(tallest / _fundamental(spectrum, tallest, least))
-    lines, _ = spectrum.lines(max(0.1 * top, least))
-    apart = _foreign(lines, fundamental, 2 * LOBE * spectrum.resolution) & (lines <= max_frequency)
-    for line in lines[apart][:3]:
-        # Long blocks part the line from its neighbours; noise still makes its amplitude wander.
-        pieces = np.array_split(window, max(6, len(window) // len(spectrum.amplitudes)))
-        heights = np.array([Spectrum.of(piece, dt).near(np.array([line]))[0] for piece in pieces])
-        if heights.std() < 0.15 * heights.mean() and heights.mean() < 0.999 * top * 1.2:
-            return Finding("quasi_periodic", settled, tallest, len(window), float(line))
-    return Finding("limit_cycle", settled, fundamental, len(window))
-
-
-def _steady_end(signal: Reals, dt: float, envelope: Envelope) -> tuple[int, Envelope]:
-    """The whole signal if its start is like its end, or else its last half or third."""
-    sixths = [part.mean() for part in np.array_split(envelope.amplitude, 6) if len(part)]
-    if len(envelope.time) < 12:
-        return len(signal), envelope
-    late = float(np.mean(sixths[-2:]))
-    alike = [abs(level / late - 1) < 0.1 for level in sixths]
-    size = len(signal) if all(alike) else len(signal) // (2 if alike[3] else 3)
-    kept = envelope.time >= (len(signal) - size) * dt
-    return size, Envelope(envelope.time[kept], envelope.values[kept], envelope.carrier)
-
-
-def _kurtosis(amplitude: Reals) -> float:
-    return float(np.mean(amplitude**4) / np.mean(amplitude**2) ** 2)
-
-
-def _independent_points(values: Reals) -> float:
-    """Their number over their correlation length, summed up to the first zero."""
-    power = abs(np.fft.rfft(values - values.mean(), 2 * len(values))) ** 2
-    correlation = np.fft.irfft(power)[: len(values)]
-    if not correlation[0] > 0:
-        return float(len(values))
-    positive = correlation[: max(1, int(np.argmax(correlation < 0)))]
-    return float(len(values) / (2 * positive.sum() / correlation[0] - 1))

@@ -7,8 +7,9 @@ import numpy as np
 
 from romflame.arrays import Complexes, Reals
 from romflame.signals.growth import dominant_mode, falling_part, rising_part
+from romflame.signals.noisy_states import DOMINANT, noisy_state, share_of_variance
 from romflame.signals.spectrum import BLOCK_PERIODS, Spectrum, harmonics
-from romflame.signals.states import Finding, State, clean_state, noisy_state
+from romflame.signals.states import Finding, State, clean_state
 
 _LONGEST_SPECTRUM = 1 << 16
 
@@ -63,11 +64,9 @@ def judge(
         noisy = _has_noise(signal, dt)
     late_level = float(signal[-min(len(signal) // 8, _LONGEST_SPECTRUM) :].std())
     if verdict.state == "stable":
-        part = falling_part(start, max(30 * floor, 2 * late_level if noisy else 0))
-        if noisy and not verdict.window and start[: len(start) // 2].std() < 1.5 * late_level:
-            part = None  # noise keeps it going, so there is no decay to measure
-        elif noisy and verdict.window:
-            part = falling_part(start, 0)
+        # Where noise has taken over by the end, only what stood well above it was a decay.
+        drowned = noisy and not verdict.window
+        part = falling_part(start, max(30 * floor, 2 * late_level * drowned))
     elif linear or not verdict.frequency:
         part = start[len(start) // 3 :]
     else:
@@ -75,7 +74,7 @@ def judge(
         part = rising_part(start, block, (0.3 if noisy else 0.03) * late_level)
         if part is None and verdict.state == "growing":
             part = start[len(start) // 8 : len(start) // 2]
-    near = verdict.frequency if linear or noisy else None
+    near = verdict.frequency if (verdict.window if noisy else linear) else None
     mode = None if part is None else dominant_mode(part, dt, max_frequency, near)
     if verdict.state == "stable":
         verdict = replace(verdict, window=0)
@@ -109,7 +108,7 @@ def judge_state(
         if recent.std() <= floor:
             return Verdict("stable", settled=True)
     if not len(frequencies):
-        return Verdict("stable", settled=True) if floor > 1e-10 * peak else Verdict("unsettled")
+        return _without_oscillation(signal, floor, peak)
     if frequencies[0] > max_frequency:
         if amplitudes[0] > 0.1 * peak:
             return Verdict("unsettled", settled=True, too_high=float(frequencies[0]))
@@ -117,15 +116,29 @@ def judge_state(
         frequencies = frequencies[(frequencies <= max_frequency) & (amplitudes > floor)]
         if not len(frequencies):
             return Verdict("stable", settled=True)
+    if _has_noise(signal, dt) if noisy is None else noisy:
+        noisy = True
+        # Instruments whine. A combustor's own tone would be sampled finely, or be all there is.
+        resolved = frequencies[frequencies * dt < 0.2]
+        if len(resolved) and share_of_variance(recent, dt, frequencies[0]) < DOMINANT:
+            frequencies = resolved
     tallest = float(frequencies[0])
     if len(signal) * dt * tallest < BLOCK_PERIODS:
         return Verdict("unsettled", frequency=tallest)
     finding: Finding
-    if _has_noise(signal, dt) if noisy is None else noisy:
+    if noisy:
         finding = noisy_state(signal, dt, tallest, max_frequency, linear)
     else:
         finding = clean_state(signal, dt, tallest, max_frequency, linear, floor, peak)
     return Verdict(**finding._asdict())
+
+
+def _without_oscillation(signal: Reals, floor: float, peak: float) -> Verdict:
+    """A signal that only creeps: towards rest, or away from it."""
+    earlier, later = (float(np.ptp(part)) for part in np.array_split(signal, 6)[-2:])
+    if later < min(earlier, 0.01 * peak) or later < 10 * floor:
+        return Verdict("stable", settled=True)
+    return Verdict("unsettled")
 
 
 def _has_noise(signal: Reals, dt: float) -> bool:

@@ -1,7 +1,7 @@
 """Holding a figure to another: to a measurement, or to the same figure found another way."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from romflame.case.reference import Reference
 from romflame.results import Record, Table, cell_text
@@ -34,7 +34,7 @@ class Agreement(Record):
         both = found is not None and expected is not None
         deviation = (found - expected) / (scale or expected or 1) if both else None  # type: ignore[operator]
         passed = deviation is not None and abs(deviation) <= tolerance
-        values = {"found": found, "expected": expected, "deviation": deviation}
+        values: dict[str, Any] = {"found": found, "expected": expected, "deviation": deviation}
         return cls(quantity=quantity, against=against, tolerance=tolerance, passed=passed, **values)
 
     @classmethod
@@ -92,7 +92,7 @@ def against_reference(result: Judged, reference: Reference | None) -> tuple[Agre
     if reference is None:
         return ()
     allowed, name = reference.tolerance, "the reference"
-    wanted = [*reference.harmonics] or [None]
+    wanted: list[float | None] = [*(reference.harmonics or [None])]
     wanted[0] = reference.amplitude or wanted[0]
     # An amplitude is that of a limit cycle, unless the reference says otherwise.
     state = reference.state or ("limit_cycle" if wanted[0] else None)

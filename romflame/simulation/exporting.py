@@ -9,7 +9,7 @@ import numpy as np
 from romflame.case.flames import load_flame
 from romflame.errors import InputError
 from romflame.hooks import installed_registry
-from romflame.io import ModelInfo, model_bytes, write_files
+from romflame.io import ModelInfo, model_bytes, new_session, write_files
 from romflame.settings import validated
 
 
@@ -29,8 +29,6 @@ def export(
     `shape` is that of one history as the network takes it, such as (taps, 1) for an LSTM. The
     file is checked against the network before it is written, and needs no keys but its path.
     """
-    import onnxruntime
-
     if order not in ("newest_first", "oldest_first"):
         raise InputError(f"order: expected 'newest_first' or 'oldest_first', found {order!r}")
     shape = shape or (taps,)
@@ -49,7 +47,7 @@ def export(
     histories = histories.astype(np.float32)
     model, expected = exporter(network, histories, order == "oldest_first", shape)
     content = model_bytes(model, info)
-    found = onnxruntime.InferenceSession(content).run(None, {"u_history": histories})[0]
+    found = new_session(content).run(None, {"u_history": histories})[0]
     error = float(abs(found - expected).max()) if found.shape == expected.shape else np.inf
     if not error <= 1e-4 * expected.std() + 1e-5 * abs(expected).max():
         raise InputError(

@@ -11,7 +11,7 @@ from romflame.arrays import Progress
 from romflame.case.combustor import Combustor
 from romflame.errors import located
 from romflame.io.store import Variable
-from romflame.results import Table, distinct
+from romflame.results import Table, distinct, fact_tables
 from romflame.signals.verdict import Verdict
 from romflame.simulation.agreement import Agreement, against_reference, agreement_tables, complaints
 from romflame.simulation.layout import Layout, layout_of
@@ -40,7 +40,7 @@ class RunResult(OscillationResult):
     """Figures about the acoustics, such as the error of a fitted reflection."""
 
     def tables(self) -> list[Table]:
-        facts = [Table("Acoustics", (), list(self.facts.items()))] if self.facts else []
+        facts = fact_tables(self.facts)
         flames = [report.table(name) for name, report in self.flames.items()][:4]
         return (
             super().tables() + agreement_tables("Verification", self.verification) + flames + facts
@@ -130,7 +130,7 @@ def _too_high(combustor: Combustor, verdict: Verdict) -> list[str | None]:
         return []
     return [
         f"An oscillation at {verdict.too_high:.5g} Hz took over, above run.max_frequency "
-        f"({combustor.acoustics.max_frequency:.5g} Hz), where plane waves end. The flame model has "
+        f"({combustor.acoustics.max_frequency:.5g} Hz), where the acoustic model ends. The flame model has "
         "gain outside the band it is valid in: give it a `band` or a low-pass."
     ]
 

@@ -47,8 +47,5 @@ def source_chunks(acoustics: Acoustics, settings: RunSettings, dt: float) -> Ite
         pending = pending[:, CHUNK:]
         now = (start + np.arange(CHUNK)) * dt
         for row, tone in enumerate(acoustics.tones, places):
-            # A sudden start or stop would reach above the highest frequency.
-            gate = np.minimum(now - tone.start, (tone.stop or np.inf) - now) / half_width
-            fade = np.sin(np.pi / 2 * gate.clip(0, 1)) ** 2
-            chunk[row] += tone.amplitude * fade * np.sin(2 * np.pi * tone.frequency * now)
+            chunk[row] += tone.at(now, half_width)
         yield chunk

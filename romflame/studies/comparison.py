@@ -155,7 +155,7 @@ def _without_feedback(combustor: Combustor, result: RunResult) -> float | None:
         AcousticResponse(combustor.acoustics), combustor.flames, orbit.with_harmonics(1)
     )
     simple = balance.solved()
-    return simple and float(abs(simple.u[0, 1]))
+    return float(abs(simple.u[0, 1])) if simple else None
 
 
 def _explanation(name: str, flame: ComparedFlame) -> str | None:

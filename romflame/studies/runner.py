@@ -20,6 +20,7 @@ from romflame.errors import InputError
 Outcome = dict[str, Any]
 """What a job returned, or {"error": why it failed}."""
 Job = Callable[[], Outcome]
+Batch = list[tuple[str, Job]]
 
 _BATCH_SECONDS = 0.1  # of work sent at a time: long enough to hide what sending costs
 _WORTH_STARTING = 2.0  # seconds of work left, since a new process takes about one to import
@@ -41,7 +42,7 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def _run_batch(batch: list[tuple[str, Job]]) -> list[tuple[str, Outcome]]:
+def _run_batch(batch: Batch) -> list[tuple[str, Outcome]]:
     with _thread_pools().limit(limits=1):
         return [(key, outcome_of(job)) for key, job in batch]
 
@@ -54,6 +55,8 @@ class Workers:
     scheduler: str | None = None
 
     def __enter__(self) -> Self:
+        from loky import cpu_count
+
         if self.count is not None and self.count < 1:
             raise InputError(f"workers: expected at least 1, found {self.count}")
         self._stack = ExitStack()
@@ -61,6 +64,7 @@ class Workers:
             self._stack.enter_context(_cluster(self.scheduler)) if self.scheduler else None
         )
         self._pool: Any = None
+        self._others = self._cluster[1] if self._cluster else (self.count or cpu_count()) - 1
         return self
 
     def __exit__(self, error: object, *details: object) -> None:
@@ -68,47 +72,48 @@ class Workers:
             self._pool.shutdown(wait=False, kill_workers=True)
         self._stack.close()
 
-    def _local_pool(self, size: int) -> Executor:
+    def _submit(self, batch: Batch) -> Future[list[tuple[str, Outcome]]]:
+        if self._cluster:
+            return self._cluster[0].submit(_run_batch, batch)
         import loky
 
         # It stays for a while after its last job, and replaces itself if a worker has died.
-        self._pool = loky.get_reusable_executor(size, timeout=20)
-        return self._pool  # type: ignore[no-any-return]
+        self._pool = loky.get_reusable_executor(self._others, timeout=20)
+        return self._pool.submit(_run_batch, batch)  # type: ignore[no-any-return]
 
     def run(self, jobs: Iterable[tuple[str, Job]], total: int) -> Iterator[tuple[str, Outcome]]:
         """The outcome of each of about `total` jobs, with its key, as they finish."""
-        import loky
-
-        waiting, running = iter(jobs), dict[Future[Any], list[str]]()
-        others = self._cluster[1] if self._cluster else (self.count or loky.cpu_count()) - 1
-        started, taken, pace = time.perf_counter(), 0, float("inf")
+        waiting, running, lost = iter(jobs), dict[Future[Any], Batch](), Batch()
+        left, pace = total, float("inf")
         while True:
-            size = max(1, min(int(_BATCH_SECONDS / pace), (total - taken) // (4 * others + 4)))
-            # This process works too, and its first jobs show whether the others are worth it.
-            shared = (
-                self._cluster
-                or self._pool
-                or (taken > 1 and pace * (total - taken) > _WORTH_STARTING)
+            # This process works too, and its first jobs show whether more are worth starting.
+            shared = self._pool or (total - left > 1 and pace * left > _WORTH_STARTING)
+            sends = (self._cluster or shared) and len(running) < min(
+                3 * self._others, self._others + left
             )
-            sends = shared and len(running) < min(3 * others, others + total - taken)
+            size = max(1, min(int(_BATCH_SECONDS / pace), left // (4 * self._others + 4)))
             batch = list(islice(waiting, size)) if sends or not self._cluster else []
-            taken += len(batch)
+            left -= len(batch)
             if batch and sends:
-                executor = self._cluster[0] if self._cluster else self._local_pool(others)
-                running[executor.submit(_run_batch, batch)] = [key for key, _ in batch]
+                running[self._submit(batch)] = batch
             elif batch:
                 started = time.perf_counter()
-                yield from _run_batch(batch)
+                outcomes = _run_batch(batch)
                 pace = (time.perf_counter() - started) / len(batch)
+                yield from outcomes
             elif not running:
-                return
-            done, _ = wait(running, 0 if batch else None, FIRST_COMPLETED)
-            for future in done:
-                keys = running.pop(future)
-                if error := future.exception():
-                    yield from ((key, {"error": f"its worker failed: {error}"}) for key in keys)
+                break
+            for future in wait(running, 0 if batch else None, FIRST_COMPLETED).done:
+                sent = running.pop(future)
+                if future.exception():
+                    lost += sent
                 else:
                     yield from future.result()
+        # A worker that dies takes other jobs with it. One at a time, only the culprit fails again.
+        for key, job in lost:
+            future = self._submit([(key, job)])
+            error = future.exception()
+            yield (key, {"error": f"its worker failed: {error}"}) if error else future.result()[0]
 
 
 @contextmanager

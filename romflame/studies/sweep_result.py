@@ -74,7 +74,7 @@ class SweepResult(Result):
         shape = [len(values) for values in coordinates.values()]
 
         def gridded(name: str, kind: type, units: str) -> Variable:
-            values = np.array([getattr(point, name) for point in points], kind).reshape(shape)
+            values: Any = np.array([getattr(point, name) for point in points], kind).reshape(shape)
             if points[0].direction:
                 values[1] = values[1, ::-1].copy()
             return Variable(values, tuple(coordinates), units)

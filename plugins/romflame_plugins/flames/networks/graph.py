@@ -1,7 +1,8 @@
 """An ONNX file as a function from histories to outputs, run by onnxruntime."""
 
 import math
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from romflame import InputError, Reals
 from romflame.errors import choices
+from romflame.io import new_session
 
 if TYPE_CHECKING:
     from onnx import ModelProto, ValueInfoProto
@@ -49,18 +51,6 @@ def read_model(path: Path) -> tuple["ModelProto", list[Path]]:
     return model, [path, *sorted(beside)]
 
 
-def new_session(content: bytes, optimised: bool = True) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    # Threads only slow a call this small, and sweeps use the other cores.
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
-    if not optimised:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-
-
 @dataclass(frozen=True, eq=False)
 class Graph:
     content: bytes
@@ -93,7 +83,29 @@ class Graph:
         dtype = onnx.helper.tensor_dtype_to_np_dtype(inputs[0].type.tensor_type.elem_type or 1)
         shape, cases = _input_shape(inputs[0], taps)
         content = model.SerializeToString()
-        return cls(content, inputs[0].name, output or outputs[0], shape, dtype, cases)
+        graph = cls(content, inputs[0].name, output or outputs[0], shape, dtype, cases)
+        return graph._for_one_case() if (cases or 1) > 1 else graph
+
+    def _for_one_case(self) -> "Graph":
+        """Exporters fix the batch at their example's, which few graphs really depend on."""
+        model = self.model()
+        del model.graph.value_info[:]
+        for value in model.graph.output:
+            value.type.tensor_type.ClearField("shape")
+        for value in model.graph.input:
+            if value.name == self.input:
+                value.type.tensor_type.shape.dim[0].dim_value = 1
+        single = replace(self, content=model.SerializeToString(), cases=1)
+        probe = np.linspace(-0.1, 0.1, self.taps)[None]
+        with suppress(Exception):
+            if np.allclose(single(probe), self(probe), rtol=1e-4, atol=1e-6):
+                return single
+        return self
+
+    def model(self) -> "ModelProto":
+        import onnx
+
+        return onnx.load_from_string(self.content)
 
     @property
     def taps(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -24,9 +24,6 @@ from romflame.io import ModelInfo, read_model_info
 from romflame_plugins.flames.networks.diagnosis import diagnosis
 from romflame_plugins.flames.networks.graph import Graph, read_model
 from romflame_plugins.flames.networks.tracing import dense_networks
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
 
 _UNKNOWN = {
     "dt": "the time between two samples of the history, in s",
@@ -65,7 +62,7 @@ class Onnx(FlameSettings):
             dt, oldest_first, band = self._sampling(info)
             graph = Graph.of(model, self.taps, self.output)
             scaled = self._scaled(graph, oldest_first)
-            functions, reason = self._functions(model, scaled, self._members(scaled, info))
+            functions, reason = self._functions(scaled, self._members(scaled, info))
             limited = info is not None and info.band_limited
             declared = Traits(
                 memory=0,
@@ -135,13 +132,13 @@ class Onnx(FlameSettings):
         return range(self.member, self.member + 1)
 
     def _functions(
-        self, model: "ModelProto", scaled: "_Scaled", members: range
+        self, scaled: "_Scaled", members: range
     ) -> tuple[list[Callable[[Reals], Reals]], str | None]:
         """Each member as a function of histories, newest first, and why it is not compiled."""
         reason = "switched off"
         if self.compiled:
             reason = "not a dense network"
-            if traced := dense_networks(model, scaled.graph):
+            if traced := dense_networks(scaled.graph):
                 networks = {member: scaled.folded_into(traced[member]) for member in members}
                 if _agree(networks, scaled):
                     return list(networks.values()), None

@@ -10,7 +10,8 @@ import numpy as np
 
 from romflame import Reals
 from romflame.flame import DenseNetwork, Layer
-from romflame_plugins.flames.networks.graph import Graph, new_session
+from romflame.io import new_session
+from romflame_plugins.flames.networks.graph import Graph
 
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto
@@ -47,8 +48,9 @@ class _Cut(NamedTuple):
     alpha: float
 
 
-def dense_networks(model: "ModelProto", graph: Graph) -> list[DenseNetwork] | None:
+def dense_networks(graph: Graph) -> list[DenseNetwork] | None:
     """One network for each output, or None if the graph is of another kind."""
+    model = graph.model()
     cuts = _cuts(list(model.graph.node), graph.input)
     if cuts is None or (graph.cases or 1) > 1:
         return None

@@ -1,0 +1,173 @@
+"""The verdict on synthetic signals whose state is known by construction."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+import romflame
+
+DT = 1e-4
+T = np.arange(30_000) * DT
+
+
+def judged(signal, **keys):
+    return romflame.analyse(signal, dt=DT, **keys)
+
+
+def tone(frequency, phase=0.0):
+    return np.cos(2 * np.pi * frequency * T + phase)
+
+
+def noise(seed, count=len(T)):
+    return np.random.default_rng(seed).standard_normal(count)
+
+
+def resonance(seed, frequency, decay):
+    """A damped mode that white noise keeps going, with an rms of 1."""
+    pole = np.exp((-decay + 2j * np.pi * frequency) * DT)
+    signal = lfilter([1], [1, -pole], noise(seed, 2 * len(T))).real[len(T) :]
+    return signal / signal.std()
+
+
+def saturating(rate, start=1e-4):
+    """The amplitude of a' = rate a (1 - a²)."""
+    return 1 / np.sqrt(1 + (1 / start**2 - 1) * np.exp(-2 * rate * T))
+
+
+@given(st.floats(30, 900), st.floats(0, 0.5), st.floats(-3, 3), st.floats(1e-6, 1e6))
+def test_a_periodic_signal_gives_its_harmonics_in_any_units(frequency, second, phase, scale):
+    result = judged(scale * (5 + tone(frequency) + second * tone(2 * frequency, phase)))
+    assert result.state == "limit_cycle"
+    assert result.frequency == pytest.approx(frequency, rel=1e-6)
+    assert result.harmonics["recorded"][:3] == pytest.approx(
+        [scale, scale * second, 0], abs=1e-4 * scale
+    )
+    if second > 0.01:
+        found = result.arrays["harmonics"].values[0, 1]
+        assert np.angle(found * np.exp(-1j * phase)) == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("tallest", [2, 3, 5])
+@pytest.mark.parametrize("blur", [0, 0.05])
+def test_the_fundamental_need_not_be_the_tallest_peak(tallest, blur):
+    result = judged(0.3 * tone(97.3) + tone(97.3 * tallest, 1) + blur * noise(0))
+    assert result.state == "limit_cycle"
+    assert (result.frequency, result.amplitude) == pytest.approx((97.3, 0.3), rel=0.01)
+
+
+@pytest.mark.parametrize("rate", [1e-4, 0.01, 0.3, 5.0])
+def test_slow_growth_is_no_limit_cycle(rate):
+    result = judged(np.exp(rate * T) * tone(140))
+    assert result.state == "growing"
+    assert result.growth_rate == pytest.approx(rate, rel=1e-3)
+
+
+@pytest.mark.parametrize("blur", [0, 0.01])
+@pytest.mark.parametrize(
+    ("other", "height"), [(140.2, 0.1), (140.7, 0.3), (143, 0.05), (161, 1), (333.3, 0.2)]
+)
+def test_beating_is_no_limit_cycle(other, height, blur):
+    result = judged(tone(140) + height * tone(other, 1) + blur * noise(1))
+    assert result.state != "limit_cycle"
+    if other > 142:
+        assert result.state == "quasi_periodic"
+        lines = sorted([result.frequency, result.second_frequency])
+        assert lines == pytest.approx([140, other], rel=0.005)
+
+
+def test_a_cycle_that_another_mode_invades_is_not_settled():
+    assert judged(tone(140) + 1e-5 * np.exp(1.5 * T) * tone(333)).state == "unsettled"
+
+
+@pytest.mark.parametrize(("blur", "accuracy"), [(0, 0.002), (0.002, 0.1)])
+def test_growth_is_that_of_the_small_amplitude_phase(blur, accuracy):
+    result = judged(saturating(12) * tone(210) + blur * noise(2))
+    assert result.state == "limit_cycle"
+    assert result.amplitude == pytest.approx(1, rel=1e-3)
+    assert result.growth_rate == pytest.approx(12, rel=accuracy)
+
+
+@pytest.mark.parametrize(("blur", "accuracy"), [(0, 1e-4), (0.01, 0.05)])
+@pytest.mark.parametrize("rate", [0.5, 4, 30, 100])
+def test_a_ring_down_gives_its_decay_rate(rate, blur, accuracy):
+    result = judged(np.exp(-rate * T) * tone(260) + blur * noise(3))
+    assert (result.state, result.amplitude) == ("stable", None)
+    assert result.frequency == pytest.approx(260, rel=0.005)
+    assert result.growth_rate == pytest.approx(-rate, rel=accuracy)
+
+
+def test_a_ring_down_starts_when_the_loudspeaker_stops():
+    envelope = np.exp(-25 * np.maximum(T - 1.2, 0))
+    result = judged(envelope * tone(260) + 0.003 * noise(4))
+    assert result.state == "stable"
+    assert result.growth_rate == pytest.approx(-25, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_noise_is_stable(seed):
+    assert judged(noise(seed)).state == "stable"
+    assert judged(resonance(seed, 180, 40) + 0.1 * noise(seed + 50)).state == "stable"
+    assert judged(resonance(seed, 180, 8)).state != "limit_cycle"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_noisy_limit_cycle_keeps_its_amplitude_and_harmonics(seed):
+    phase = 0.02 * np.cumsum(noise(seed))
+    slow = lfilter([1], [1, -np.exp(-40 * DT)], noise(seed + 20))
+    cycle = (1 + 0.08 * slow / slow.std()) * (tone(164, phase) + 0.2 * tone(328, 2 * phase))
+    result = judged(cycle + 0.5 * noise(seed + 40))
+    assert result.state == "limit_cycle"
+    assert result.frequency == pytest.approx(164, rel=0.005)
+    assert result.harmonics["recorded"][:2] == pytest.approx([1, 0.2], abs=0.04)
+
+
+def test_a_whine_in_the_noise_is_no_limit_cycle():
+    result = judged(tone(2858) + 0.3 * resonance(0, 165, 30) + 0.6 * noise(1))
+    assert result.state == "stable"
+
+
+def test_a_band_leaves_out_mains_hum():
+    signal = 5 * tone(50) + resonance(0, 180, 40)
+    assert judged(signal).frequency == pytest.approx(50, rel=0.01)
+    assert judged(signal, band=(80, 1000)).state == "stable"
+
+
+def test_a_window_and_a_calibration():
+    signal = np.where(T < 1.5, 0.01 * noise(5), tone(120))
+    late = judged(signal, start=1.6, scale=250)
+    assert (late.state, late.amplitude) == ("limit_cycle", pytest.approx(250))
+    assert judged(signal, stop=1.4).state == "stable"
+
+
+def test_variable_time_steps():
+    time = np.cumsum(np.random.default_rng(0).uniform(0.5e-4, 1.5e-4, 20_000))
+    result = romflame.analyse(0.4 * np.sin(2 * np.pi * 120 * time), time=time)
+    assert result.state == "limit_cycle"
+    assert (result.frequency, result.amplitude) == pytest.approx((120, 0.4), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("signal", "keys", "words"),
+    [
+        (np.ones(500), {"dt": DT}, "constant"),
+        (tone(100), {}, "needs `dt`"),
+        (tone(100), {"dt": DT, "start": 9}, "is 2.9999 s long"),
+        (np.append(tone(100), np.nan), {"dt": DT}, "sample 30000"),
+        (tone(100), {"dt": DT, "strat": 1}, "strat"),
+    ],
+)
+def test_refusals(signal, keys, words):
+    with pytest.raises(romflame.InputError, match=words):
+        romflame.analyse(signal, **keys)
+
+
+@pytest.mark.parametrize("window", [{}, {"stop": 1.0}, {"start": 1.0, "stop": 2.0}, {"start": 2.0}])
+def test_a_rijke_tube_below_and_above_onset(public_data, window):
+    """Microphone records by Pavithran and Sujith."""
+    folder = public_data / "rijke-pressure"
+    assert romflame.analyse(folder / "577W.txt", **window).state == "stable"
+    above = romflame.analyse(folder / "728W.txt", **window)
+    assert above.state == "limit_cycle"
+    assert (above.frequency, above.amplitude) == pytest.approx((164.14, 0.0759), rel=0.01)
