@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from romflame.arrays import Complexes, Reals
 from romflame.signals.interpolation import lowpass_pulse
-from romflame.signals.spectrum import Spectrum, block_rms
+from romflame.signals.spectrum import block_rms, recent_lines
 
 _POINTS = 90  # of the narrow band around the mode that the pencil is given
 _HALF_FILTER = 8  # in those points
@@ -24,7 +24,7 @@ def dominant_mode(
     early, late = block_rms(signal, len(signal) // 2) + 1e-30
     levelled = signal * (early / late) ** np.linspace(-1, 1, len(signal))
     if near is None:
-        frequencies, _ = Spectrum.of(levelled[-(1 << 16) :], dt).lines()
+        _, frequencies, _ = recent_lines(levelled, dt, 1)
         frequencies = frequencies[frequencies <= max_frequency]
         if not len(frequencies):
             return None

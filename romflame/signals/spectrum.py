@@ -69,6 +69,23 @@ class Spectrum:
         return (bins + shift) * self.spacing, np.exp(middle + (right - left) * shift / 4)
 
 
+def recent_lines(
+    signal: Reals, dt: float, share: float, least: float = 0.0
+) -> tuple[Reals, Reals, Reals]:
+    """The lines in the last `share` of a signal, or in as much more as their periods need.
+
+    Returns that stretch too. A long signal is not transformed whole unless it has to be.
+    """
+    for length in (min(int(share * len(signal)), 1 << 16), 1 << 19, 1 << 22):
+        recent = signal[-length:]
+        frequencies, amplitudes = Spectrum.of(recent, dt).lines(least)
+        level = recent.std()
+        resolved = len(frequencies) and frequencies[0] * length * dt > 4
+        if (resolved and amplitudes[0] > 0.02 * level) or level <= least or length >= len(signal):
+            break
+    return recent, frequencies, amplitudes
+
+
 @dataclass(frozen=True, eq=False)
 class Envelope:
     """Complex amplitudes [blocks, harmonics] at `time`, with the phase at each block's middle."""

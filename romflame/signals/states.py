@@ -56,7 +56,7 @@ def beating(window: Reals, dt: float, envelope: Envelope) -> Finding | None:
     amplitude = envelope.amplitude / envelope.amplitude.max()
     if len(amplitude) < 16 or amplitude.std() < FOREIGN / 2:
         return None
-    rates, heights = Spectrum.of(amplitude, float(envelope.time[1] - envelope.time[0])).lines()
+    rates, _ = Spectrum.of(amplitude, float(envelope.time[1] - envelope.time[0])).lines()
     if not len(rates):
         return None
     beats = rates[0] * len(window) * dt

@@ -8,7 +8,7 @@ import numpy as np
 from romflame.arrays import Complexes, Reals
 from romflame.signals.growth import dominant_mode, falling_part, rising_part
 from romflame.signals.noisy_states import DOMINANT, noisy_state, share_of_variance
-from romflame.signals.spectrum import BLOCK_PERIODS, Spectrum, harmonics
+from romflame.signals.spectrum import BLOCK_PERIODS, Spectrum, harmonics, recent_lines
 from romflame.signals.states import Finding, State, clean_state
 
 _LONGEST_SPECTRUM = 1 << 16
@@ -99,14 +99,9 @@ def judge_state(
     start = signal if beginning is None else beginning
     peak = max(float(np.ptp(start[:_LONGEST_SPECTRUM])), float(np.ptp(signal[-4096:]))) / 2
     floor = max(floor, 1e-10 * peak)
-    # Few periods need a long look; a long record is judged by its last third.
-    for share in (3, 1):
-        recent = signal[-min(len(signal) // share, _LONGEST_SPECTRUM * (1 if share > 1 else 16)) :]
-        frequencies, amplitudes = Spectrum.of(recent, dt).lines(floor)
-        if len(frequencies) and frequencies[0] * len(recent) * dt > 4:
-            break
-        if recent.std() <= floor:
-            return Verdict("stable", settled=True)
+    recent, frequencies, amplitudes = recent_lines(signal, dt, 1 / 3, floor)
+    if recent.std() <= floor:
+        return Verdict("stable", settled=True)
     if not len(frequencies):
         return _without_oscillation(signal, floor, peak)
     if frequencies[0] > max_frequency:
@@ -143,6 +138,6 @@ def _without_oscillation(signal: Reals, floor: float, peak: float) -> Verdict:
 
 def _has_noise(signal: Reals, dt: float) -> bool:
     """Whether the spectrum has a floor between its lines, as no deterministic tone's has."""
-    spectrum = Spectrum.of(signal[-min(len(signal) // 2, _LONGEST_SPECTRUM) :], dt).amplitudes
+    spectrum = Spectrum.of(recent_lines(signal, dt, 1 / 2)[0], dt).amplitudes
     nearby = spectrum[: max(64, 6 * int(spectrum.argmax()))]
     return bool(np.quantile(nearby, 0.25) > 3e-6 * spectrum.max())

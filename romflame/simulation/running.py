@@ -130,8 +130,8 @@ def _too_high(combustor: Combustor, verdict: Verdict) -> list[str | None]:
         return []
     return [
         f"An oscillation at {verdict.too_high:.5g} Hz took over, above run.max_frequency "
-        f"({combustor.acoustics.max_frequency:.5g} Hz), where the acoustic model ends. The flame model has "
-        "gain outside the band it is valid in: give it a `band` or a low-pass."
+        f"({combustor.acoustics.max_frequency:.5g} Hz), where the acoustic model ends. "
+        "The flame model has gain outside the band it is valid in: give it a `band` or a low-pass."
     ]
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from itertools import pairwise
 
 import numpy as np
 import onnx
@@ -84,7 +85,7 @@ def path_of(flame):
 def test_the_compiled_kernel_for_any_shape(taps, width, depth):
     random = np.random.default_rng(taps)
     sizes = [taps, *[width] * depth, 1]
-    weights = [random.normal(0, a**-0.5, (b, a)) for a, b in zip(sizes, sizes[1:], strict=False)]
+    weights = [random.normal(0, a**-0.5, (b, a)) for a, b in pairwise(sizes)]
     biases = [random.normal(0, 0.3, b) for b in sizes[1:]]
     u = random.normal(0, 1, 2 * taps + 50)
     x = np.r_[np.zeros((1, taps)), histories(u, taps)]
@@ -233,7 +234,7 @@ def test_an_ensemble_runs_as_its_mean_or_as_one_member(tmp_path):
     point = romflame.response(mean, 100, 0.3).points[0]
     gains = [romflame.response(member, 100, 0.3).points[0].gain for member in mean.members]
     assert point.gain_std == pytest.approx(np.std(gains, ddof=1))
-    with pytest.raises(romflame.InputError, match='found 3. Use type = "ensemble"'):
+    with pytest.raises(romflame.InputError, match=r'found 3\. Use type = "ensemble"'):
         romflame.load_flame(keys | {"type": "onnx"})
 
 

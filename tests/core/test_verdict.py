@@ -20,7 +20,7 @@ def tone(frequency, phase=0.0):
     return np.cos(2 * np.pi * frequency * T + phase)
 
 
-def noise(seed, count=len(T)):
+def noise(seed, count=T.size):
     return np.random.default_rng(seed).standard_normal(count)
 
 
@@ -171,3 +171,12 @@ def test_a_rijke_tube_below_and_above_onset(public_data, window):
     above = romflame.analyse(folder / "728W.txt", **window)
     assert above.state == "limit_cycle"
     assert (above.frequency, above.amplitude) == pytest.approx((164.14, 0.0759), rel=0.01)
+
+
+def test_a_slow_cycle_in_a_finely_sampled_cfd_signal():
+    time = np.arange(1_500_000) * 1e-6
+    result = romflame.analyse(
+        np.sin(2 * np.pi * 24 * time) + 1e-4 * np.sin(2e4 * np.pi * time), dt=1e-6
+    )
+    assert result.state == "limit_cycle"
+    assert (result.frequency, result.amplitude) == pytest.approx((24, 1), rel=1e-4)
