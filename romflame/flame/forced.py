@@ -22,7 +22,8 @@ def settled_harmonics(
     runner, periods = Runner([kernel]), 1 / (np.asarray(frequency, float) * dt)
     leads = np.ceil(np.zeros(len(u)) + settling / dt).astype(np.int64)
     q = np.zeros(u.shape, complex)
-    _force(runner.handles[0], runner.state, periods, leads, np.array(u, complex, order="C"), q)
+    forcing = np.array(u[:, : np.flatnonzero(u.any(axis=0)).max(initial=0) + 1], complex, order="C")
+    _force(runner.handles[0], runner.state, periods, leads, forcing, q)
     q[:, 1:] *= 2 * (2 * np.arange(1, u.shape[1]) < periods[:, None])
     return q
 
@@ -52,7 +53,7 @@ def _force(
             call_advance(handle, value.real)
             if step > 0:
                 share = complex(answer * (_ramp(step) - _ramp(step - period)) / period)
-                for k in range(u.shape[1]):
+                for k in range(q.shape[1]):
                     q[case, k] += share
                     share *= phasor.conjugate()
             phasor *= turn

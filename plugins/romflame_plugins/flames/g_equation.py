@@ -77,8 +77,8 @@ class GEquation(FlameModel):
         blur = math.sqrt(2 * self.markstein_length / self.flame_speed * along_front) / self._slope
         return Traits(
             # Strong forcing stretches the flame, and slows wrinkles where it flattens.
-            memory=with_flow + 1.5 * along_front + 2 * blur,
-            delay=max(with_flow, along_front) + 4 * blur,
+            memory=max(1.7 * with_flow, with_flow + along_front, 2 * along_front) + 2 * blur,
+            delay=max(with_flow, along_front) + 3 * blur,
             dt=self._dt,
             band=float(f"{1 / (_STEPS_PER_PERIOD * self._dt):.2g}"),
             noise_floor=1e-15,
@@ -100,10 +100,11 @@ class GEquation(FlameModel):
         return Kernel(_output, _advance, parameters, size, dt=self._dt)
 
     def periodic(self, frequency: Reals, u: Complexes, samples: int = 64) -> Complexes:
+        peak, memory = abs(u).sum(axis=1), self.traits.memory
+        settling = np.interp(peak, (0, 0.6), (self.traits.delay or memory, memory))
         # A flame that flashes back remembers it for as long as that lasts.
-        flashes = abs(u).sum(axis=1) > 0.8 * (1 - self.flame_speed / self.velocity)
-        memory = self.traits.memory
-        settling = memory + flashes * np.maximum(1 / frequency - memory / 2, 0)
+        flashes = peak > 0.8 * (1 - self.flame_speed / self.velocity)
+        settling += flashes * np.maximum(1 / frequency - memory / 2, 0)
         return settled_harmonics(self.kernel(self._dt), self._dt, frequency, u, settling)
 
 
