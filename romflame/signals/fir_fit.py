@@ -76,11 +76,12 @@ class FirFit:
     """The rms misfit inside the band, as a share of the rms gain."""
 
 
-def fit_fir(frequency: Reals, values: Complexes) -> FirFit:
+def fit_fir(frequency: Reals, values: Complexes, tolerance: float | Reals = 0.005) -> FirFit:
     """Fit [frequencies, channels] values of exp(st) responses, at rising frequencies in Hz.
 
     They must be dense enough for a cubic spline: about eight to a turn of the phase.
-    `fit.filters.response(s)` then continues them to any complex s.
+    `fit.filters.response(s)` then continues them to any complex s. `tolerance` is the misfit that
+    each channel may give up for a shorter transition, as a share of its rms gain.
     """
     from scipy.interpolate import CubicSpline
 
@@ -90,7 +91,7 @@ def fit_fir(frequency: Reals, values: Complexes) -> FirFit:
     few = np.unique(np.linspace(0, len(peaks) - 1, 4).round().astype(int))
     sample = _Target(CubicSpline(frequency, values[:, few]), low, top, allowed[few])
     length = _chosen_length(sample)
-    width = _chosen_transition(sample, length)
+    width = _chosen_transition(sample, length, np.broadcast_to(tolerance, peaks.shape)[few])
     problem = _Problem(_Target(CubicSpline(frequency, values), low, top, allowed), width, length)
     filters = SplineFilters(problem.constrained(80) * peaks, problem.spacing)
     misfit = filters.response(2j * pi * frequency) - values * peaks
@@ -113,22 +114,22 @@ def _chosen_length(target: _Target) -> float:
 
     def cost(length: float) -> float:
         problem = _Problem(target, 0.5, length)
-        error = problem.error(problem.unconstrained())
+        error = np.sqrt(np.mean(problem.errors(problem.unconstrained()) ** 2))
         return float(np.log(error + 0.002) + 0.005 * length * (target.top - target.low))
 
     return min(2 * 1.45 ** np.arange(13) / target.top, key=cost)  # type: ignore[no-any-return]
 
 
-def _chosen_transition(target: _Target, length: float) -> float:
-    errors: dict[float, float] = {}
+def _chosen_transition(target: _Target, length: float, tolerance: Reals) -> float:
+    errors: dict[float, float] = {}  # the worst channel's, in tolerances
     for width in _TRANSITIONS:
         if errors and 4 * target.top * (1 + width) * length > _MOST_SPLINES:
             break
         problem = _Problem(target, width, length)
-        errors[width] = problem.error(problem.constrained(30))
-        if errors[width] < 0.005:
+        errors[width] = float((problem.errors(problem.constrained(30)) / tolerance).max())
+        if errors[width] < 1:
             break
-    return next(w for w, error in errors.items() if error <= 1.25 * min(errors.values()) + 0.005)
+    return next(w for w, error in errors.items() if error <= 1.25 * min(errors.values()) + 1)
 
 
 class _Problem:
@@ -168,10 +169,10 @@ class _Problem:
     def _projected(self, values: Complexes) -> Reals:
         return np.fft.irfft(self.spline.conj() * values, self.size, axis=0)[: self.count]
 
-    def error(self, mix: Reals) -> float:
+    def errors(self, mix: Reals) -> Reals:
         weights = self.weights * self.inside
-        misfit = (weights * abs(self._response(mix) - self.wanted) ** 2).sum()
-        return float(np.sqrt(misfit / ((weights * abs(self.wanted) ** 2).sum() or 1)))
+        misfit = (weights * abs(self._response(mix) - self.wanted) ** 2).sum(axis=0)
+        return np.asarray(np.sqrt(misfit / ((weights * abs(self.wanted) ** 2).sum(axis=0) + 1e-30)))
 
     def unconstrained(self) -> Reals:
         from scipy.linalg import solve_toeplitz

@@ -2,11 +2,13 @@
 
 Two chains of all-pass sections (p - s)/(p + s) stay a quarter turn apart over a band, so that for a
 sine their outputs trace a circle. Its radius follows the amplitude about a third of a period late,
-whatever the frequency. Two lags in series then smooth the beats between several tones.
+whatever the frequency. A second-order Butterworth low-pass then smooths the beats between several
+tones. It must be quick, since a late amplitude would make a limit cycle hunt; the frequency
+need not be, and has a further lag.
 """
 
 from dataclasses import dataclass
-from math import asin, ceil, exp, log, pi, sqrt
+from math import asin, ceil, log, pi, sqrt
 from typing import Self
 
 import numpy as np
@@ -14,15 +16,18 @@ import numpy as np
 from romflame import Complexes, Reals, jit
 from romflame.signals import harmonic_rates, waveform
 
-_RIPPLE = 2e-3  # of the squared amplitude, before it is smoothed
+_FREQUENCY_LAG = 3  # in delays of the low-pass
+_RIPPLE = 4e-3  # of the squared amplitude, before it is smoothed
 
 
 @dataclass(frozen=True, eq=False)
 class Envelope:
     poles: Reals
     """In 1/s: [sections, 2 chains]."""
+    highest: float
+    """The top of the band, in Hz."""
     smoothing: float
-    """The sum of the two time constants, in s."""
+    """The delay of the low-pass, in s."""
 
     @classmethod
     def over(cls, low: float, high: float, smoothing: float) -> Self:
@@ -32,11 +37,11 @@ class Envelope:
         count = 2 * ceil(log(4 / _RIPPLE) * log(4 * high / low) / pi**2)
         modulus = 1 - (low / high) ** 2
         sn, cn, _, _ = ellipj((np.arange(count) + 0.5) / count * ellipk(modulus), modulus)
-        return cls((2 * pi * low * sn / cn).reshape(-1, 2), smoothing)
+        return cls((2 * pi * low * sn / cn).reshape(-1, 2), high, smoothing)
 
     @property
     def memory(self) -> float:
-        return float(6 / self.poles.min() + 6 * self.smoothing)
+        return float(6 / self.poles.min() + 10 * _FREQUENCY_LAG * self.smoothing)
 
     def periodic(self, frequency: Reals, u: Complexes, samples: int) -> tuple[Reals, Reals]:
         """Amplitude and frequency over a settled period of u's harmonics: [cases, samples]."""
@@ -46,22 +51,25 @@ class Envelope:
             for poles in self.poles.T
         )
         x, y, x_rate, y_rate = waveform(np.array([early, late, s * early, s * late]), samples)
-        lags = (1 + harmonic_rates(frequency, samples // 2 + 1) * self.smoothing / 2) ** 2
-        power, swept = np.fft.irfft(np.fft.rfft([x * x + y * y, x * y_rate - y * x_rate]) / lags)
-        return np.sqrt(np.maximum(power, 0)), swept / (2 * pi * np.maximum(power, 1e-300))
+        delays = harmonic_rates(frequency, samples // 2 + 1) * self.smoothing
+        rough = np.fft.rfft([x * x + y * y, x * y_rate - y * x_rate])
+        power, swept = np.maximum(np.fft.irfft(rough / (1 + delays + delays**2 / 2)), 1e-200)
+        pitch = np.fft.rfft(np.minimum(swept / (2 * pi * power), self.highest))
+        return np.sqrt(power), np.fft.irfft(pitch / (1 + _FREQUENCY_LAG * delays))
 
     def parameters(self, dt: float) -> Reals:
         """For `envelope_advance`, whose state is as long."""
         sections = (self.poles * dt - 2) / (self.poles * dt + 2)  # the bilinear transform
-        header = np.zeros(_SECTIONS)
-        header[[_SHARE, _STEP]] = 1 - exp(-2 * dt / self.smoothing), dt
+        share = dt / max(self.smoothing, 3 * dt)
+        header = [share, 1 / (2 * pi * dt), min(2 * pi * dt * self.highest, 1), 0, 0, 0, 0]
         return np.append(header, sections)
 
 
-# Parameters: the share of a new value in each lag, and the time step. State: the squared radius
-# and the swept area, each after one lag and after two, and the last point. The sections follow.
-_SHARE, _STEP = 0, 1
-_POWER, _SWEPT, _X, _Y, _SECTIONS = 0, 2, 4, 5, 6
+# Parameters: the step over the low-pass's delay, what turns an angle per step into Hz, and the
+# largest such angle. State: the squared radius and the swept area, each with its rate of change,
+# the last point, and the frequency. The sections follow in both.
+_SHARE, _HERTZ, _LARGEST = range(3)
+_POWER, _SWEPT, _X, _Y, _FREQUENCY, _SECTIONS = 0, 2, 4, 5, 6, 7
 
 
 @jit
@@ -72,9 +80,12 @@ def envelope_advance(parameters: Reals, state: Reals, u: float) -> tuple[float, 
         new_y, new_x = parameters[i] * y + state[i], parameters[i + 1] * x + state[i + 1]
         state[i], state[i + 1] = y - parameters[i] * new_y, x - parameters[i + 1] * new_x
         x, y = new_x, new_y
+    share = parameters[_SHARE]
     for at, value in ((_POWER, x * x + y * y), (_SWEPT, state[_X] * y - state[_Y] * x)):
-        state[at] += parameters[_SHARE] * (value - state[at])
-        state[at + 1] += parameters[_SHARE] * (state[at] - state[at + 1])
+        state[at + 1] += 2 * share / (1 + share) * (value - state[at] - state[at + 1])
+        state[at] += share * state[at + 1]
     state[_X], state[_Y] = x, y
-    sine = state[_SWEPT + 1] / max(state[_POWER + 1], 1e-300)
-    return sqrt(state[_POWER + 1]), asin(min(max(sine, 0.0), 1.0)) / (2 * pi * parameters[_STEP])
+    power = max(state[_POWER], 1e-200)
+    angle = asin(min(max(state[_SWEPT] / power, 0.0), parameters[_LARGEST]))
+    state[_FREQUENCY] += share / _FREQUENCY_LAG * (angle * parameters[_HERTZ] - state[_FREQUENCY])
+    return sqrt(power), float(state[_FREQUENCY])

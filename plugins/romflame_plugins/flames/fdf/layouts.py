@@ -93,7 +93,7 @@ class CurveFinder:
             place = self._place(name, int(np.argwhere(orphans)[0, -1]))
             raise InputError(f"{place}: found a value without its frequency or amplitude")
         if across is not None:
-            in_rms = any("rms" in word for word in words_of(across))
+            in_rms = "rms" in across.lower()
             levels = np.unique(a[given]).tolist()
             return [self._curve(name, x, f, values, given & (a == x), in_rms) for x in levels]
         rows = list(zip(*map(np.atleast_2d, (f, values, given)), strict=True))
@@ -136,12 +136,12 @@ class CurveFinder:
         return np.radians(values) if stated == "deg" else values
 
     def _amplitudes(self, name: str) -> Reals:
-        dataset = self.dataset
-        amplitude = dataset.array(name, "1", blanks=True).squeeze().real
+        dataset, unit = self.dataset, unit_of(self.dataset, name)
+        amplitude = dataset.array(name, unit and "1", blanks=True).squeeze().real
         known = amplitude[~np.isnan(amplitude)]
         if (known < 0).any():
             raise dataset.refusal(f"expected amplitudes of 0 or more, found {known.min():g}")
-        if dataset.unit(name) is None and (known[known > 0] >= 2).all() and (known >= 5).any():
+        if unit is None and (known[known > 0] >= 2).all() and (known >= 5).any():
             raise dataset.refusal(
                 f"the amplitudes u'/ū in {name!r} reach {known.max():g}; state their unit, as "
                 f'units = {{ "{name}" = "%" }} or "1"'

@@ -6,7 +6,7 @@ from romflame.io import Dataset, split_unit
 
 # A name stands for the first quantity that one of its words fits, so "phase(F)" is no frequency.
 _WORDS = {
-    "": "std sd err error sigma uncertainty min max lower upper",
+    "": "std sd err error sigma uncertainty min max lower upper bulk",
     "phase": "phase phases phas ph phi φ ϕ angle arg theta",
     "real": "real re",
     "imag": "imag imaginary im",
@@ -26,10 +26,12 @@ def words_of(name: str) -> set[str]:
 def quantity_of(dataset: Dataset, name: str) -> str | None:
     leaf = name.rpartition("/")[2] if dataset.nested else name
     words = words_of(leaf)
-    if leaf.startswith("|"):
+    if leaf.startswith("|") and "u" not in words:
         return "gain"
     if words == {"f"} or (dataset.unit(name) or "").lower() in ("hz", "khz", "rad/s"):
         return "frequency"
+    if words == {"u", "mean"} and "/" not in leaf:
+        return None
     found = next((kind for kind, known in _WORDS.items() if words & set(known.split())), None)
     # "f_gain" and "Phase frequency" are the frequencies of those.
     if found in ("gain", "phase") and (words & {"freq", "frequency"} or re.match(r"f[_ ]", leaf)):
@@ -50,6 +52,8 @@ def amplitude_in(name: str) -> float | None:
 
 
 def unit_of(dataset: Dataset, name: str) -> str | None:
-    """The unit, unless the brackets hold an amplitude."""
+    """The unit, unless the brackets hold an amplitude or its kind."""
     unit = dataset.unit(name)
-    return None if unit is None or (unit != "1" and amplitude_in(unit) is not None) else unit
+    if unit is None or unit.lower() in ("rms", "peak"):
+        return None
+    return unit if unit == "1" or amplitude_in(unit) is None else None

@@ -16,6 +16,7 @@ from romflame_plugins.flames.fdf.table import Table, between_amplitudes
 
 _MOST_CHANNELS = 32
 _MOST_POINTS = 2500
+_SLOWEST_ENVELOPE = 5.0  # Hz; the model's memory grows with the longest period it must follow
 _LARGEST_TRIM = 0.5
 _NOTABLE_MISFIT = 0.05
 _HOPELESS_MISFIT = 0.5
@@ -28,7 +29,8 @@ def realised(table: Table, envelope_time: float | None, facts: dict[str, Any]) -
     rows = table.rows_at(frequency)
     levels = _levels(table.amplitudes, rows)
     values = np.array([_at_level(table.amplitudes, rows, level) for level in levels]).T
-    fit = fit_fir(frequency, values)
+    # Only the filter at rest has no trim to make up for its misfit.
+    fit = fit_fir(frequency, values, np.where(levels == levels[0], 0.005, 0.2))
     _, strengths, directions = np.linalg.svd(fit.filters.mix, full_matrices=False)
     blends = directions[strengths >= 1e-4 * strengths[0]][:_MOST_CHANNELS].T
     filters = fit.filters.mixed(blends)
@@ -43,13 +45,14 @@ def realised(table: Table, envelope_time: float | None, facts: dict[str, Any]) -
         levels, blends = np.append(levels[0] / 2, levels), np.vstack([blends[0], blends])
         trims = np.concatenate([0 * trims[:1], trims])
 
-    smoothing = envelope_time or 0.3 / centre
-    envelope = Envelope.over(max(0.7 * table.low, table.high / 100), 2 * table.high, smoothing)
+    smoothing = envelope_time or 1 / (3 * centre)
+    slowest = min(table.high / 100, _SLOWEST_ENVELOPE)
+    envelope = Envelope.over(max(0.7 * table.low, slowest), 2 * table.high, smoothing)
     traits = Traits(
         memory=filters.memory + (0 if linear else envelope.memory),
         delay=filters.memory,
         band=table.high,
-        lowest_frequency=table.low,
+        lowest_frequency=table.low if linear else max(table.low, slowest),
         amplitude_range=None if linear else (table.rows[0].amplitude, table.rows[-1].amplitude),
         linear=linear,
     )
@@ -73,7 +76,7 @@ def _trims(
     excess = (wanted - fitted) * fitted.conj() / (abs(fitted) ** 2 + floor)
     excess /= np.maximum(abs(excess) / _LARGEST_TRIM, 1)
     # Detail much finer than the filters resolve is noise, and would make the frequency hunt.
-    blur = min(0.1 / length / (frequency[1] - frequency[0]), len(frequency) / 100)
+    blur = min(0.03 / length / (frequency[1] - frequency[0]), len(frequency) / 300)
     excess = gaussian_filter1d(excess, blur, axis=0, mode="nearest").T
     per_rate = frequency / np.maximum(frequency, centre / 4) ** 2 / (2 * pi)
     return np.stack([excess.real, excess.imag * per_rate], axis=-1)
@@ -103,7 +106,7 @@ def _misfits(model: ScheduledFilters) -> dict[str, float]:
     frequency, amplitude, given = map(np.concatenate, zip(*points, strict=True))
     u = np.maximum(amplitude, 1e-9)
     found = model.periodic(frequency, np.outer(u, [0, 1 + 0j]))[:, 1] / u
-    error = np.where(frequency > 0, abs(found - given), 0)  # at 0 Hz there is no sine
+    error = np.where(frequency >= model.traits.lowest_frequency, abs(found - given), 0)
     lowest, _, at_rest = points[0]
     return {
         "rms_misfit": _relative(error, given),
