@@ -10,7 +10,7 @@ from romflame.report.drawing import Drawing
 from romflame.report.predict import draw_bands, label_axes, sweeps, thinned
 from romflame.tabular.columns import Column
 from romflame.tabular.model import TableModel
-from romflame.tabular.training import TableTrainResult
+from romflame.tabular.result import TableTrainResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -51,6 +51,22 @@ class Calibration(Settings):
             raise ValueError("expected `added` and `scatter` for each of `places`")
         return self
 
+    @classmethod
+    def plain(cls, places: Reals, scatter: Reals) -> Self:
+        """±1 standard deviation of the members, as they are."""
+        added, given = (0.0,) * len(places), scatter.tolist()
+        return cls(
+            deviations=1, factor=1, gaps=(), places=places.tolist(), added=added, scatter=given
+        )
+
+    @property
+    def calibrated(self) -> bool:
+        return self.deviations > 1
+
+    @property
+    def interval(self) -> str:
+        return "95%" if self.calibrated else "±1 standard deviation"
+
     def half_widths(self, places: Reals, spread: Reals) -> tuple[Reals, Reals]:
         """Of the intervals for the mean, and for a new observation."""
         near = Neighbours.find(np.array(self.places), places, 2 * places.shape[1] + 2)

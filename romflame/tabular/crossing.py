@@ -6,13 +6,13 @@ import numpy as np
 
 from romflame.arrays import Flags, Integers, Reals
 from romflame.results import Record
-from romflame.tabular.calibration import Z_95, Gap
+from romflame.tabular.calibration import Z_95, Calibration, Gap
 from romflame.tabular.fitting import Fitter
 from romflame.tabular.measurements import Measurements
 from romflame.tabular.resampling import Noise, noise_products
 
 # An error that all members share is not in their spread, and noise hides it from held-out points
-# unless it is large. On synthetic tables, it is about three quarters of the spread.
+# unless it is large. This allowance for it was set on synthetic tables with known truth.
 LEAST_FACTOR = 1.25
 MOST_LEVELS = 8
 
@@ -51,12 +51,31 @@ class HeldOut:
         folds = range(self.fold.max() + 1)
         return np.array([self.factor(self.fold != fold) for fold in folds])[self.fold]
 
+    def stray(self) -> int | None:
+        """The point that is missed worst, if most others are not and it costs much width."""
+        ratio = self.residual**2 / self.expected
+        alone = ratio.max() > 6**2 and np.median(ratio) < 2**2
+        return int(ratio.argmax()) if alone and self.factor() > 4 else None
+
     def covered(self, deviations: float, factor: Reals | float) -> float:
         variance = self.expected + (factor**2 - 1) * self.spread
         return float(np.mean(self.residual**2 <= deviations**2 * variance))
 
 
-def covered_repeats(data: Measurements, noise: Noise, residual: Reals, half_width: Reals) -> float:
+def measured_coverage(
+    data: Measurements, noise: Noise, held: HeldOut, calibration: Calibration
+) -> Coverage:
+    reach = calibration.deviations
+    factors = held.factors_of_the_rest() if calibration.calibrated else 1.0
+    variance = factors**2 * held.spread + calibration.added + calibration.scatter
+    return Coverage(
+        mean=held.covered(reach, factors),
+        uncalibrated=held.covered(reach, 1.0),
+        observation=_covered_repeats(data, noise, held.residual, reach * np.sqrt(variance)),
+    )
+
+
+def _covered_repeats(data: Measurements, noise: Noise, residual: Reals, half_width: Reals) -> float:
     from scipy.special import ndtr
 
     if data.raw:

@@ -1,5 +1,6 @@
 """One ensemble on one target: its members, its calibration and its scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -10,8 +11,8 @@ from romflame.tabular.calibration import Z_95, Calibration
 from romflame.tabular.crossing import (
     Coverage,
     HeldOut,
-    covered_repeats,
     level_gaps,
+    measured_coverage,
     shared_part,
     student_excess,
 )
@@ -23,6 +24,8 @@ from romflame.tabular.trainer import TableTrainer
 if TYPE_CHECKING:
     from onnx import GraphProto
 
+STAGES = 3
+_POOLING = 3
 _MEMBERS_PER_FOLD, _TWINS = 16, 32
 
 
@@ -42,11 +45,18 @@ class Family:
     training: Reals
     """The rest of it, which comes from initialisation and under-training."""
     half_width: Reals
+    stray: int | None
     misfit: float
     """The mean's distance from the data over the scatter of one repeat, both as rms values."""
 
 
-def train_family(data: Measurements, noise: Noise, fold: Integers, trainer: TableTrainer) -> Family:
+def train_family(
+    data: Measurements,
+    noise: Noise,
+    fold: Integers,
+    trainer: TableTrainer,
+    stage_done: Callable[[], None],
+) -> Family:
     # Every family starts from the same seed, so that all see the same resampled tables.
     rng, calibrated = np.random.default_rng(trainer.seed), trainer.resample == "mean"
     if calibrated:
@@ -56,54 +66,71 @@ def train_family(data: Measurements, noise: Noise, fold: Integers, trainer: Tabl
         fitter = Fitter(trainer, data, np.ones(len(data.mean)), rng)
         targets = resampled_repeats(data, trainer.members, rng)
     graph, fitted = fitter.fit(targets)
+    stage_done()
     mean, spread = fitted.mean(axis=0), fitted.var(axis=0, ddof=1)
     # Twins see the same table and differ only in training: the law of total variance.
     _, twins = fitter.fit(targets[:_TWINS])
     training = np.minimum(0.5 * ((fitted[:_TWINS] - twins) ** 2).mean(axis=0), spread)
-
+    stage_done()
     some = targets[:_MEMBERS_PER_FOLD]
     unseen = fitter.held_out(some, fold)
-    held_out, unseen_spread = unseen.mean(axis=0), unseen.var(axis=0, ddof=1)
-    unseen_spread += (1e-7 * data.target.half_span) ** 2
-    own = noise.variance / data.count
-    held = HeldOut(fold, data.mean - held_out, unseen_spread, unseen_spread + own)
-    shared, added, scatter = None, np.zeros_like(own), noise.variance
+    held, shared = _held_out(data, noise, fold, unseen), None
+    stray = held.stray() if calibrated else None
+    calibration = Calibration.plain(data.places, noise.variance)
     if calibrated:
-        scatter = scatter * student_excess(noise.freedom)
-        if data.readings.run is not None:
-            # What a run has in common with its neighbours does not show in a residual.
-            expected = np.maximum((some - unseen).var(axis=0, ddof=1), 1e-3 * held.expected)
-            held = replace(held, expected=expected)
-            added = (student_excess(_runs(data) - 1) - 1) * (spread - training)
-        elif data.shows_scatter:
-            shared = shared_part(data, noise, mean, held_out)
-            held = replace(held, expected=held.expected - shared * own)
-            added = shared * np.maximum(own - (spread - training), 0)
-
-    calibration = Calibration(
-        deviations=Z_95 if calibrated else 1,
-        factor=held.factor() if calibrated else 1,
-        gaps=level_gaps(fitter, noise, some) if calibrated else (),
-        places=data.places.tolist(),
-        added=added.tolist(),
-        scatter=scatter.tolist(),
-    )
-    factors, reach = held.factors_of_the_rest() if calibrated else 1.0, calibration.deviations
-    for_repeats = reach * np.sqrt(factors**2 * held.spread + added + scatter)
-    coverage = Coverage(
-        mean=held.covered(reach, factors),
-        uncalibrated=held.covered(reach, 1.0),
-        observation=covered_repeats(data, noise, held.residual, for_repeats),
-    )
-    half_width, _ = calibration.half_widths(data.places, np.sqrt(spread))
-    misfit = np.sqrt(np.mean((data.mean - mean) ** 2) / (noise.variance.mean() + 1e-300))
+        held, added, shared = _allow_for_runs(
+            data, noise, held, mean, spread - training, some - unseen
+        )
+        calibration = Calibration(
+            deviations=Z_95,
+            factor=held.factor(),
+            gaps=level_gaps(fitter, noise, some),
+            places=calibration.places,
+            added=added.tolist(),
+            scatter=(noise.variance * student_excess(noise.freedom)).tolist(),
+        )
+    stage_done()
     return Family(
-        graph, calibration, coverage, shared, mean, held_out, spread - training, training,
-        half_width, float(misfit),
-    )  # fmt: skip
+        graph=graph,
+        calibration=calibration,
+        coverage=measured_coverage(data, noise, held, calibration),
+        shared=shared,
+        mean=mean,
+        held_out=data.mean - held.residual,
+        measurement=spread - training,
+        training=training,
+        half_width=calibration.half_widths(data.places, np.sqrt(spread))[0],
+        stray=stray,
+        misfit=float(np.sqrt(np.mean((data.mean - mean) ** 2)) / noise.tolerated),
+    )
 
 
-def _runs(data: Measurements) -> Reals:
-    """How many runs tell the noise at each point."""
-    runs = len(np.unique(np.asarray(data.readings.run)))
-    return np.where(data.shows_scatter & (data.count > 1), np.minimum(data.count, runs), runs)
+def _held_out(data: Measurements, noise: Noise, fold: Integers, unseen: Reals) -> HeldOut:
+    spread = unseen.var(axis=0, ddof=1) + (1e-7 * data.target.half_span) ** 2
+    residual = data.mean - unseen.mean(axis=0)
+    return HeldOut(fold, residual, spread, spread + noise.variance / data.count)
+
+
+def _allow_for_runs(
+    data: Measurements, noise: Noise, held: HeldOut, mean: Reals, measurement: Reals, misses: Reals
+) -> tuple[HeldOut, Reals, float | None]:
+    """What a point's error has in common with its neighbours' does not show in its residual.
+
+    Returns the residuals' expectations without it, the variance to add, and its inferred part.
+    """
+    if data.readings.run is not None:
+        # The members have it in their spread, but know it from a few runs only.
+        runs = len(np.unique(data.readings.run))
+        seen = np.where(data.shows_scatter & (data.count > 1), np.minimum(data.count, runs), runs)
+        ratio = misses.var(axis=0, ddof=1) / held.expected
+        expected = held.expected * np.maximum(ratio, max(np.median(ratio), 1e-3))
+        return replace(held, expected=expected), (student_excess(seen - 1) - 1) * measurement, None
+    if not data.shows_scatter:
+        return held, np.zeros_like(mean), None
+    shared = shared_part(data, noise, mean, data.mean - held.residual)
+    own = noise.variance / data.count
+    expected = held.spread + (1 - shared) * own
+    # Neighbours from the same runs add little to what a point's own repeats say of its variance.
+    unsure = student_excess(_POOLING * np.maximum(data.freedom, 1))
+    added = shared * np.maximum(unsure * own - measurement, 0)
+    return replace(held, expected=expected), added, shared

@@ -161,6 +161,16 @@ def _runs(dataset: Dataset, key: Key, used: Flags) -> Integers:
     return run
 
 
+def _one_per_run(readings: Readings, run: Integers, point: Integers) -> tuple[Readings, Integers]:
+    """A run's values at one point share its error, so together they are only one repeat."""
+    _, first, cell = np.unique(
+        point * (run.max() + 1) + run, return_index=True, return_inverse=True
+    )
+    value = np.bincount(cell, readings.value) / np.bincount(cell)
+    row, count, std = readings.row[first], readings.count[first], readings.std[first]
+    return Readings(row, value, count, std, run[first]), point[first]
+
+
 def _pooled(
     name: str,
     unit: str | None,
@@ -173,11 +183,14 @@ def _pooled(
     """Readings with the same inputs are repeats, also where the inputs differ by rounding."""
     at = inputs[readings.row]
     rounded = np.round(at / np.maximum(abs(at).max(axis=0, initial=0), 1e-300), 12)
+    point: Integers
     _, first, point = np.unique(rounded, axis=0, return_index=True, return_inverse=True)
     if len(first) < FEWEST_POINTS:
         raise InputError(
             f"expected {name!r} at {FEWEST_POINTS} or more distinct points, found {len(first)}"
         )
+    if readings.run is not None:
+        readings, point = _one_per_run(readings, readings.run, point)
     count = np.bincount(point, readings.count).astype(float)
     mean = np.bincount(point, readings.count * readings.value) / count
     if not np.ptp(readings.value) or not np.ptp(mean):

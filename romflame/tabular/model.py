@@ -10,7 +10,7 @@ from romflame.arrays import Flags, Integers, Reals
 from romflame.errors import InputError, located
 from romflame.io import ModelInfo, read_model_info
 from romflame.settings import Settings, validated
-from romflame.tabular.calibration import Z_95, Calibration
+from romflame.tabular.calibration import Calibration
 from romflame.tabular.columns import Column, scaled_inputs
 from romflame.tabular.graphs import open_session, outputs
 
@@ -34,12 +34,8 @@ class Estimate(NamedTuple):
     observation_upper: Reals
     outside: Flags
 
-    def at(self, rows: Integers) -> Self:
-        return self._make(values[rows] for values in self)
-
-
-def interval_name(calibration: Calibration) -> str:
-    return "95%" if calibration.deviations == Z_95 else "±1 standard deviation"
+    def at(self, rows: Integers) -> "Estimate":
+        return Estimate._make(values[rows] for values in self)
 
 
 @dataclass(frozen=True, eq=False)

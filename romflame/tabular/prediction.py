@@ -12,12 +12,12 @@ from romflame.io import Dataset, Variable, csv_text
 from romflame.io.folder import Content
 from romflame.results import Provenance, Record, Result, Table, file_hashes
 from romflame.tabular.columns import Column, column_named, numbers, open_table
-from romflame.tabular.model import Estimate, TableModel, interval_name
+from romflame.tabular.model import Estimate, TableModel
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from romflame.tabular.training import TableTrainResult
+    from romflame.tabular.result import TableTrainResult
 
 _LARGEST = 1e30
 
@@ -120,7 +120,7 @@ def predict(
     return PredictResult(
         **predictions[0],
         others=tuple(Prediction(**each) for each in predictions[1:]),
-        interval=interval_name(loaded.targets[0].calibration),
+        interval=loaded.targets[0].calibration.interval,
         inputs=columns,
         warnings=tuple(warnings),
         provenance=Provenance(files=file_hashes(files)),
@@ -145,6 +145,8 @@ def _content(model: Any) -> bytes:
 def _queries(dataset: Dataset, columns: tuple[Column, ...]) -> Reals:
     # By the bare name too, so that "time [s]" will do for "time [ms]".
     keys = [dataset.find(column.name) or dataset.name(column.bare) for column in columns]
+    if len(set(keys)) < len(keys):
+        raise dataset.refusal(f"expected a column for each of {[c.name for c in columns]}")
     pairs = zip(keys, columns, strict=True)
     inputs = np.stack([numbers(dataset, key, c.unit, like=keys[0]) for key, c in pairs], axis=1)
     if not len(inputs):

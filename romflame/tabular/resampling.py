@@ -18,6 +18,8 @@ class Noise:
     variance: Reals
     """Of one repeat at each point, pooled with its neighbours."""
     freedom: Reals
+    tolerated: float
+    """The rms scatter; where repeats are too few to show it, a first fit's held-out error."""
     residual: Reals | None = None
     """Where repeats are too few: each point's own noise, as a first fit shows it."""
 
@@ -34,7 +36,8 @@ def estimate_noise(
     data: Measurements, trainer: TableTrainer, fold: Integers, rng: np.random.Generator
 ) -> Noise:
     if data.shows_scatter:
-        return Noise(*smoothed_variance(data.places, data.variance, data.freedom))
+        variance, freedom = smoothed_variance(data.places, data.variance, data.freedom)
+        return Noise(variance, freedom, np.sqrt(variance.mean()))
     pilot = Fitter(trainer, data, data.count / data.count.mean(), rng)
     targets = np.tile(data.mean, (_PILOTS, 1))
     fitted, held_out = (
@@ -43,7 +46,9 @@ def estimate_noise(
     )
     products = noise_products(data, fitted, held_out)
     variance, freedom = smoothed_variance(data.places, products * data.count, np.ones_like(fitted))
-    return Noise(variance, freedom, np.sqrt(products) * np.sign(data.mean - held_out))
+    missed = data.mean - held_out
+    tolerated = max(np.sqrt(np.mean(data.count * missed**2)), 1e-3 * data.target.half_span)
+    return Noise(variance, freedom, tolerated, np.sqrt(products) * np.sign(missed))
 
 
 def fit_weights(data: Measurements, noise: Noise) -> Reals:

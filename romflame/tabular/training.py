@@ -1,10 +1,9 @@
 """`train` on a table: an ensemble for each target, calibrated, in one model file."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,101 +11,28 @@ from romflame.arrays import Progress, Reals
 from romflame.errors import InputError, located
 from romflame.hooks import installed_registry
 from romflame.io import Dataset, ModelInfo, Variable, model_bytes
-from romflame.io.folder import Content
-from romflame.results import Provenance, Record, Result, Table, file_hashes
+from romflame.results import Provenance, file_hashes
 from romflame.settings import validated
 from romflame.tabular.columns import open_table
 from romflame.tabular.crossing import few_levels
-from romflame.tabular.family import Family, train_family
+from romflame.tabular.family import STAGES, Family, train_family
 from romflame.tabular.fitting import assign_folds
 from romflame.tabular.graphs import joined
 from romflame.tabular.measurements import Measurements, read_measurements
-from romflame.tabular.model import TargetDetails, interval_name
+from romflame.tabular.model import TargetDetails
 from romflame.tabular.resampling import Noise, estimate_noise
+from romflame.tabular.result import TableTrainResult
 from romflame.tabular.schema import TableSource, TableTraining
-from romflame.tabular.scores import BySet, TargetScores, point_arrays
+from romflame.tabular.scores import TargetScores, point_arrays
 from romflame.tabular.selection import point_weights, ranking
 from romflame.tabular.trainer import TableTrainer
+
+__all__ = ["TableTrainResult", "train_table"]
 
 _UNCALIBRATED = (
     "The intervals are ±1 standard deviation of members that each saw single repeats. "
     "They are not calibrated."
 )
-
-
-class NoLeakage(Record):
-    """Leakage is a matter of overlapping windows, which a table does not have."""
-
-    passed: None = None
-    similarity: BySet = BySet()
-
-
-class TableTrainResult(Result):
-    kind: ClassVar[str] = "train_table"
-    other_files: ClassVar[tuple[str, ...]] = ("model.onnx", "report.json")
-
-    members: int
-    interval: str
-    losses: BySet
-    """Of the first target, like `r2`."""
-    r2: BySet
-    leakage: NoLeakage = NoLeakage()
-    targets: tuple[TargetScores, ...]
-
-    @property
-    def model(self) -> bytes:
-        """The content of model.onnx."""
-        return self.arrays["model"].values.tobytes()
-
-    @classmethod
-    def page_name(cls) -> str:
-        return "report.html"
-
-    def files(self) -> dict[str, Content]:
-        return {"model.onnx": self.model, "report.json": json.dumps(self.to_dict(), indent=2)}
-
-    def headline(self) -> str:
-        held = " and ".join(
-            f"{each.coverage.mean:.0%} of {each.points} points of {each.target.bare}"
-            for each in self.targets
-        )
-        return f"{self.members} members; held out, {held} lie in their {self.interval} intervals."
-
-    def tables(self) -> list[Table]:
-        def table(title: str, columns: list[str], row: Callable[[TargetScores], Any]) -> Table:
-            rows = [(each.target.label(), *row(each)) for each in self.targets]
-            return Table(title, ["target", *columns], rows)
-
-        return [
-            table(
-                "Fit",
-                ["points", "scatter", "rms error", "rms error, held out", "R², held out"],
-                lambda t: (t.points, t.scatter, *_roots(t.losses), t.r2.validation),
-            ),
-            table(
-                f"Coverage of held-out values by the {self.interval} intervals",
-                ["means", "means, uncalibrated", "single repeats", "factor on the spread"],
-                lambda t: (*(f"{share:.0%}" for _, share in t.coverage), t.factor),
-            ),
-            table(
-                "Spread of the members",
-                ["total", "from measurement", "from initialisation and under-training"],
-                lambda t: (value for _, value in t.spread),
-            ),
-            *(_families_table(each) for each in self.targets if each.families[0].choice),
-        ]
-
-
-def _roots(losses: BySet) -> list[float]:
-    return [loss**0.5 for _, loss in losses if loss is not None]
-
-
-def _families_table(scores: TargetScores) -> Table:
-    rows = [
-        (*each.choice.values(), each.width, each.misfit, each.excluded) for each in scores.families
-    ]
-    columns = [*scores.families[0].choice, "interval width", "misfit / scatter", "excluded"]
-    return Table(f"Families for {scores.target.label()}, the one kept first", columns, rows)
 
 
 class _Trained(NamedTuple):
@@ -133,14 +59,15 @@ def train_table(
         weights = [point_weights(data, settings.selection) for data in targets]
     done = count(1)
 
+    def stage_done() -> None:
+        if progress:
+            progress(next(done), STAGES * len(targets) * len(trainers))
+
     def trained(data: Measurements, weights: Reals) -> _Trained:
         rng = np.random.default_rng([trainer.seed, 1])
         fold = assign_folds(data, trainer.folds, rng)
-        noise, families = estimate_noise(data, trainer, fold, rng), []
-        for each in trainers:
-            families.append(train_family(data, noise, fold, each))
-            if progress:
-                progress(next(done), len(targets) * len(trainers))
+        noise = estimate_noise(data, trainer, fold, rng)
+        families = [train_family(data, noise, fold, each, stage_done) for each in trainers]
         ranked = ranking(data, weights, choices, families)
         best = ranked[0][1]
         return _Trained(
@@ -185,11 +112,12 @@ def _result(
     arrays = {"model": Variable(np.frombuffer(content, np.uint8), ("byte",))}
     for index, (data, noise, best, _) in enumerate(trained):
         arrays |= point_arrays(data, noise, best, index)
+    warnings = [*warnings, *filter(None, (_stray(each.data, each.best) for each in trained))]
     first = trained[0].scores
     failures = misses if first.families[0].choice else []
     return TableTrainResult(
         members=trainer.members,
-        interval=interval_name(details[0].calibration),
+        interval=details[0].calibration.interval,
         losses=first.losses,
         r2=first.r2,
         targets=tuple(each.scores for each in trained),
@@ -206,6 +134,18 @@ def _miss(scores: TargetScores) -> str:
     return (
         f"{who} misses {scores.target.name!r} by {closest.misfit:.3g} times its scatter; "
         "try more nodes or epochs."
+    )
+
+
+def _stray(data: Measurements, best: Family) -> str | None:
+    if best.stray is None:
+        return None
+    place = zip(data.columns, data.inputs[best.stray], strict=True)
+    return (
+        f"{data.target.name!r} is {data.mean[best.stray]:.5g} at "
+        f"{', '.join(f'{column.bare} = {value:g}' for column, value in place)}, where the other "
+        f"points give {best.held_out[best.stray]:.5g}. Such misses widen all intervals "
+        f"{best.calibration.factor:.0f} times: check the value, or measure more points near it."
     )
 
 

@@ -72,7 +72,8 @@ class Bootstrap(TableTrainer):
         cores = len(usable) or os.cpu_count() or 1
         arrays = parameters, np.ascontiguousarray(batch.targets), roots
         with ThreadPoolExecutor(cores) as pool:
-            list(pool.map(fit, *(np.array_split(array, cores) for array in arrays)))
+            # In small parts, which even out the load and let an interrupt through.
+            list(pool.map(fit, *(np.array_split(array, 8 * cores) for array in arrays)))
         return parameters
 
 

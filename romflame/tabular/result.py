@@ -1,0 +1,84 @@
+"""What `train` returns for a table."""
+
+import json
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from romflame.io.folder import Content
+from romflame.results import Record, Result, Table
+from romflame.tabular.scores import BySet, TargetScores
+
+
+class NoLeakage(Record):
+    """Leakage is a matter of overlapping windows, which a table does not have."""
+
+    passed: None = None
+    similarity: BySet = BySet()
+
+
+class TableTrainResult(Result):
+    kind: ClassVar[str] = "train_table"
+    other_files: ClassVar[tuple[str, ...]] = ("model.onnx", "report.json")
+
+    members: int
+    interval: str
+    losses: BySet
+    """Of the first target, like `r2`."""
+    r2: BySet
+    leakage: NoLeakage = NoLeakage()
+    targets: tuple[TargetScores, ...]
+
+    @property
+    def model(self) -> bytes:
+        """The content of model.onnx."""
+        return self.arrays["model"].values.tobytes()
+
+    @classmethod
+    def page_name(cls) -> str:
+        return "report.html"
+
+    def files(self) -> dict[str, Content]:
+        return {"model.onnx": self.model, "report.json": json.dumps(self.to_dict(), indent=2)}
+
+    def headline(self) -> str:
+        held = " and ".join(
+            f"{each.coverage.mean:.0%} of {each.points} points of {each.target.bare}"
+            for each in self.targets
+        )
+        return f"{self.members} members; held out, {held} lie in their {self.interval} intervals."
+
+    def tables(self) -> list[Table]:
+        def table(title: str, columns: list[str], row: Callable[[TargetScores], Any]) -> Table:
+            rows = [(each.target.label(), *row(each)) for each in self.targets]
+            return Table(title, ["target", *columns], rows)
+
+        return [
+            table(
+                "Fit",
+                ["points", "scatter", "rms error", "rms error, held out", "R², held out"],
+                lambda t: (t.points, t.scatter, *_roots(t.losses), t.r2.validation),
+            ),
+            table(
+                f"Coverage of held-out values by the {self.interval} intervals",
+                ["means", "means, uncalibrated", "single repeats", "factor on the spread"],
+                lambda t: (*(f"{share:.0%}" for _, share in t.coverage), t.factor),
+            ),
+            table(
+                "Spread of the members",
+                ["total", "from measurement", "from initialisation and under-training"],
+                lambda t: (value for _, value in t.spread),
+            ),
+            *(_families_table(each) for each in self.targets if each.families[0].choice),
+        ]
+
+
+def _roots(losses: BySet) -> list[float]:
+    return [loss**0.5 for _, loss in losses if loss is not None]
+
+
+def _families_table(scores: TargetScores) -> Table:
+    rows = [
+        (*each.choice.values(), each.width, each.misfit, each.excluded) for each in scores.families
+    ]
+    columns = [*scores.families[0].choice, "interval width", "misfit / scatter", "excluded"]
+    return Table(f"Families for {scores.target.label()}, the one kept first", columns, rows)
