@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Annotated
 
 from pydantic import Field
@@ -43,6 +44,11 @@ class Network:
 
     def assembled(self, max_frequency: float | None) -> Acoustics:
         _check_layout(self.elements, element_names(self.elements), self.probes)
+        compact = takewhile(lambda element: not element.inlet_area, self.elements)
+        if self.inlet.reflection in ("closed", 1.0) and any(
+            isinstance(e, Orifice) for e in compact
+        ):
+            raise InputError("elements: expected a duct between a closed inlet and an orifice")
         chain = self._chain(max_frequency)
         tops = [float(table.frequency[-1]) for table in self.measured.values()]
         limit = max_frequency or min([chain.cut_on, *tops])

@@ -62,7 +62,9 @@ def _outputs(kind: StateSpaceFile | ModeTable) -> tuple[list[str], list[str]]:
             )
         names.append(match[1])
         units.append(match[2] or "")
-    every = _flame_names(kind, names) + names[len(kind.inputs) :]
+    # In a table the names are those of columns, so not even "u" can stand twice.
+    flames = names[: len(kind.inputs)] if isinstance(kind, ModeTable) else _flame_names(kind, names)
+    every = flames + names[len(kind.inputs) :]
     if repeated := [name for name, count in Counter(every).items() if count > 1]:
         raise InputError(f"outputs: expected different names, found {repeated[0]!r} twice")
     return names, units
@@ -77,31 +79,43 @@ def _flame_names(kind: StateSpaceFile | ModeTable, outputs: list[str]) -> list[s
     return [model if name == "u" else name for name, model in zip(outputs, own, strict=False)]
 
 
-def _matrices(kind: StateSpaceFile, data: Dataset) -> StateSpace:
-    for key in ("Ts", "dt"):
-        step = data.array(key) if data.find(key) else data.attributes.get(key, 0)
-        if np.any(step):
+def _optional(data: Dataset, key: str) -> str | None:
+    """Only in this letter case, since a saved workspace may have a diameter d beside its A."""
+    name = data.find(key)
+    return name if name and name.rpartition("/")[2] == key else None
+
+
+def _check_continuous(data: Dataset) -> None:
+    for key in ("Ts", "dt", "InputDelay", "OutputDelay", "InternalDelay"):
+        name = _optional(data, key)
+        values = np.ravel(data.array(name) if name else data.attributes.get(key, 0))
+        if (values != 0).any():
             raise data.refusal(
-                f"expected a model in continuous time, found the step {key} = {np.ravel(step)[0]}; "
-                "convert it first, as with MATLAB's d2c"
+                f"expected a model in continuous time without delays, found {key} = "
+                f"{values[values != 0][0]}; convert it first, as with MATLAB's d2c or pade"
             )
+
+
+def _matrices(kind: StateSpaceFile, data: Dataset) -> StateSpace:
+    _check_continuous(data)
+    d_key, e_key = (_optional(data, key) for key in ("DE" if _optional(data, "A") else "de"))
     states = round(np.sqrt(data.array("A").size))
+    if not states:
+        raise data.refusal("expected at least one state, found an empty A")
     inputs, outputs = len(kind.inputs), len(kind.outputs)
     a = _matrix(data, "A", (states, states), "a square")
     b = _matrix(data, "B", (states, inputs), "a row per state and a column per name in inputs")
     c = _matrix(data, "C", (outputs, states), "a row per name in outputs and a column per state")
     d: Reals = np.zeros((outputs, inputs))
-    if not states:
-        raise data.refusal("expected at least one state, found an empty A")
-    if data.find("D") and data.array("D").any():
+    if d_key and data.array(d_key).any():
         d = _matrix(
             data,
             "D",
             (outputs, inputs),
             "a row per name in outputs and a column per name in inputs",
         )
-    if data.find("E") and data.array("E").size:
-        e = _matrix(data, "E", (states, states), "the shape of A")
+    if e_key and data.array(e_key).size:
+        e = _matrix(data, e_key, (states, states), "the shape of A")
         rows = np.maximum(abs(e).max(axis=1, keepdims=True), 1e-300)
         if (rank := np.linalg.matrix_rank(e / rows)) < states:
             raise data.refusal(

@@ -94,7 +94,7 @@ class Measurement:
         fit = fit_passive(self.frequency, reflection)
         errors = abs(fit.at(self.frequency) - reflection)
         rms = float(np.sqrt(np.mean(errors**2)))
-        self._judge(reflection, rms)
+        self._judge(reflection, rms, float(self.frequency[errors.argmax()]))
         self.facts = {
             "fit_band": [float(self.frequency[0]), float(self.frequency[-1])],
             "fit_order": fit.order,
@@ -104,22 +104,24 @@ class Measurement:
         }
         return fit
 
-    def _judge(self, reflection: Complexes, rms: float) -> None:
+    def _judge(self, reflection: Complexes, rms: float, worst: float) -> None:
         path = self.table.path
         if rms > 0.003:
             mirrored = fit_passive(self.frequency, reflection.conj()).at(self.frequency)
             other = np.sqrt(np.mean(abs(mirrored - reflection.conj()) ** 2))
             if other < rms / 3:
+                direction = "; or its velocity may point into the duct, and not out of the end"
                 raise InputError(
                     f"{path}: the end would answer before it is struck: a causal fit misses by "
                     f"{rms:.2g} rms, and by {other:.2g} with the phase reversed. If the table has "
                     f"the other sign convention, set phase_sign = {-self.table.phase_sign}"
+                    + (direction if self.table.quantity == "impedance" else "")
                 )
         if rms > _USELESS:
             raise InputError(
                 f"{path}: expected a causal, passive end, but the best such fit misses the "
-                f"reflection by {rms:.2g} rms. Check the unit of the phase, or leave out noisy "
-                "rows with `range`"
+                f"reflection by {rms:.2g} rms, most at {worst:g} Hz. Check the unit of the phase, "
+                "or leave out bad rows"
             )
         self.warnings = [f"The passive fit misses {path.name} by {rms:.2g} rms."] * (rms > _POOR)
 

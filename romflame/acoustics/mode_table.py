@@ -75,9 +75,13 @@ def _volume(kind: ModeTable, data: Dataset, rows: int) -> Reals:
         raise data.refusal(f"expected one of the key `volume` and such a column, found {found}")
     if key is None:
         return np.full(rows, kind.volume)
-    if (unit := data.unit(key)) not in (None, "m3", "m^3", "m³"):
-        raise InputError(f"{data.path}: expected {key!r} in m3, found the unit {unit!r}")
-    return _column(data, key, rows, positive=True)
+    return _column(data, _in_unit(data, key, "m3", "m^3", "m³"), rows, positive=True)
+
+
+def _in_unit(data: Dataset, key: str, *spellings: str) -> str:
+    if (unit := data.unit(key)) not in (None, *spellings):
+        raise InputError(f"{data.path}: expected {key!r} in {spellings[0]}, found {unit!r}")
+    return key
 
 
 def _gradients(kind: ModeTable, data: Dataset, flames: list[str], shapes: Reals) -> Reals:
@@ -91,7 +95,8 @@ def _gradients(kind: ModeTable, data: Dataset, flames: list[str], shapes: Reals)
             "expected either the key `effective_length`, or a column such as "
             f"'{example}_gradient' for every flame"
         )
-    return np.array([_column(data, key, shapes.shape[1]) for key in filter(None, keys)])
+    columns = [_in_unit(data, key, "1/m", "Pa/m") for key in filter(None, keys)]
+    return np.array([_column(data, key, shapes.shape[1]) for key in columns])
 
 
 def _per_flame(kind: ModeTable, key: str) -> Reals:

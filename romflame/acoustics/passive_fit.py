@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from romflame.arrays import Complexes, Reals
+from romflame.arrays import Complexes, Integers, Reals
 from romflame.signals.rational import StateSpace
 
 _ORDERS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40)
@@ -94,7 +94,7 @@ def _fit(frequency_bytes: bytes, reflection_bytes: bytes) -> PassiveFit:
     frequency = np.frombuffer(frequency_bytes)
     reflection = np.frombuffer(reflection_bytes, np.complex128)
     top = float(frequency[-1])
-    starts = np.arange(0, len(frequency), -(-len(frequency) // _MOST_ROWS))
+    starts = _groups(reflection)
     counts = np.diff(starts, append=len(frequency))
     omega = np.add.reduceat(frequency / top, starts) / counts
     values = np.asarray(np.add.reduceat(reflection, starts) / counts, complex)
@@ -116,6 +116,15 @@ def _fit(frequency_bytes: bytes, reflection_bytes: bytes) -> PassiveFit:
         if error < _EXACT or misses > (2 if error < 0.03 else 5):
             break
     return replace(best, top=top)
+
+
+def _groups(values: Complexes) -> Integers:
+    """Where the groups of rows start whose means are fitted. They are short where values move."""
+    if len(values) <= _MOST_ROWS:
+        return np.arange(len(values))
+    path = np.cumsum(abs(np.diff(values, prepend=values[0])))
+    share = (path / (path[-1] or 1) + np.linspace(0, 1, len(values))) / 2
+    return np.unique((share * _MOST_ROWS).astype(int), return_index=True)[1]
 
 
 def _proposed_poles(omega: Reals, values: Complexes, order: int) -> Complexes:

@@ -9,7 +9,7 @@ from romflame.flame.kernel import Kernel
 from romflame.simulation.loop import run_sums
 from romflame.simulation.program import compile_step
 
-_ARRAYS = 10  # the parameters start with where each of so many arrays begins, and the last ends
+_ARRAYS = 11  # the parameters start with where each of so many arrays begins, and the last ends
 
 
 def acoustic_kernel(acoustics: Acoustics, dt: float) -> Kernel:
@@ -21,8 +21,9 @@ def acoustic_kernel(acoustics: Acoustics, dt: float) -> Kernel:
     program = compile_step(acoustics, dt, [*acoustics.disturbances, *tones])
     u, q, probes = np.split(program.outputs, [flames, 2 * flames])
     inputs = np.array([*q, *(program.histories[signal][0] for signal in tones)], np.uint64)
+    silent = np.array([program.histories[z][0] for z in acoustics.disturbances], np.uint64)
     outputs = np.concatenate([u, probes])
-    arrays = [*program.free, *program.coupled, inputs, outputs]
+    arrays = [*program.free, *program.coupled, inputs, outputs, silent]
     starts = np.cumsum([_ARRAYS + 1, *map(len, arrays)], dtype=float)
     parameters = np.concatenate([starts, *(array.view(float) for array in arrays)])
     return Kernel(_output, _advance, parameters, len(inputs) + len(outputs) + 1 + program.size)
@@ -41,6 +42,8 @@ def _output(parameters: Reals, state: Reals, unused: float) -> float:
     position, mask = np.uint64(-int(state[steps]) - 1), np.uint64(len(memory) - 1)
     for k in range(len(inputs)):
         memory[(position + inputs[k]) & mask] = state[k]
+    for place in _array(parameters, 10).view(np.uint64):
+        memory[(position + place) & mask] = 0
     for first in (0, 4):
         targets = _array(parameters, first).view(np.uint64)
         ends = _array(parameters, first + 1).view(np.uint64)

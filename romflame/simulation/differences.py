@@ -100,7 +100,11 @@ def _integrated_exactly(system: DelaySystem, dt: float) -> list[Difference]:
 
 def _block_step(a: Reals, b: Reals, dt: float) -> tuple[Reals, Reals]:
     if len(a) > 2 or abs(np.linalg.eigvals(a).imag).min() * dt < pi:
-        return exact_step(a, b, dt)
+        if b.shape[1] <= len(a):
+            return exact_step(a, b, dt)
+        # Its cost is cubic in the inputs, of which a mode can have many more than states.
+        transition, drive = exact_step(a, np.eye(len(a)), dt)
+        return transition, drive @ b
     # A mode above the Nyquist frequency would ring at an alias. It only follows its input:
     # x = -Σ a⁻ᵖ⁻¹ b dᵖv/dtᵖ, for the cubic v through the last four samples.
     derivatives = np.linalg.inv(np.vander(-np.arange(4.0), increasing=True) / [1, 1, 2, 6])

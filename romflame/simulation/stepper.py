@@ -1,5 +1,6 @@
 """Flames and acoustics for another solver to drive, at its own and possibly varying step."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from math import ceil, inf, isfinite
 from typing import Any
@@ -28,7 +29,7 @@ def _positive(name: str, value: float) -> float:
     return float(value)
 
 
-class _Stepper:
+class _Stepper(ABC):
     """It starts at rest, at `time` 0. The model inside keeps its own step, `inner_dt`."""
 
     def __init__(self, kernel: Kernel, inner_dt: float, dt: float, *further: int) -> None:
@@ -58,8 +59,9 @@ class _Stepper:
             )
         self.time, own[:] = float(values[1]), values[2:]
 
+    @abstractmethod
     def _arguments(self) -> tuple[Any, ...]:
-        raise NotImplementedError
+        """Those that make the same stepper again."""
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...], Reals]:
         # Compiled code is reached through addresses, so a copy has to be built anew.
