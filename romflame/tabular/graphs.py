@@ -6,19 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from romflame.arrays import Reals
-from romflame.io import ModelInfo, model_bytes
+from romflame.io import ModelInfo, model_bytes, new_session
 from romflame.tabular.columns import TINY, Column
 
 if TYPE_CHECKING:
     from onnx import GraphProto
-
-
-def open_session(content: bytes) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
 
 def outputs(session: Any, inputs: Reals) -> Reals:
@@ -27,7 +19,7 @@ def outputs(session: Any, inputs: Reals) -> Reals:
 
 def evaluated(graph: "GraphProto", places: Reals) -> Reals:
     """[members, points]"""
-    session = open_session(model_bytes(graph, ModelInfo(kind="table")))
+    session = new_session(model_bytes(graph, ModelInfo(kind="table")))
     parts = [outputs(session, places[at : at + 1000]) for at in range(0, len(places), 1000)]
     return np.concatenate(parts).T
 

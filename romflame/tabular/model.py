@@ -8,11 +8,11 @@ import numpy as np
 
 from romflame.arrays import Flags, Integers, Reals
 from romflame.errors import InputError, located
-from romflame.io import ModelInfo, read_model_info
+from romflame.io import ModelInfo, info_in, new_session
 from romflame.settings import Settings, validated
 from romflame.tabular.calibration import Calibration
 from romflame.tabular.columns import Column, scaled_inputs
-from romflame.tabular.graphs import open_session, outputs
+from romflame.tabular.graphs import outputs
 
 # Rows in one call: few enough for the hidden layers to stay in the cache.
 _ROWS = 256
@@ -46,13 +46,11 @@ class TableModel:
 
     @classmethod
     def load(cls, content: bytes) -> Self:
-        import onnx
-
         try:
-            proto, session = onnx.load_from_string(content), open_session(content)
-        except Exception as error:  # protobuf and onnxruntime share no narrower class
+            session = new_session(content)
+        except Exception as error:  # onnxruntime's errors share no narrower class
             raise InputError(f"cannot be read as ONNX: {error}") from None
-        info = read_model_info(proto)
+        info = info_in(session.get_modelmeta().custom_metadata_map)
         if info is None or info.kind != "table":
             found = "a flame model, which `response` evaluates" if info else "another ONNX file"
             raise InputError(f"expected a model that romflame trained on a table, found {found}")

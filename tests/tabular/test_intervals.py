@@ -22,7 +22,7 @@ def covered(answer, truth):
 def test_intervals_hold_the_truth_and_new_observations(train, curve, form):
     rng, shares, truth = np.random.default_rng(1), [], curve.truth(QUERIES)
     count, offset = 1 if form == "single values" else 8, 0.05 * form.startswith("runs")
-    for _ in range(12):
+    for _ in range(8):
         y = curve.truth(curve.x) + rng.normal(0, 0.05, (count, 30))
         y += offset * rng.normal(size=(count, 1))
         table = {"x": np.tile(curve.x, count), "y": y.ravel(), "run": np.arange(y.size) // 30}

@@ -98,11 +98,11 @@ def test_the_command_prints_json_and_writes_csv(folder, tmp_path, capsys):
     assert "<img" in (tmp_path / "out/predict.html").read_text()
 
 
-def test_neither_training_nor_predicting_needs_torch(folder):
+def test_predicting_imports_no_training_library(folder):
     script = f"""
 import sys, romflame, romflame_plugins.trainers.tables.bootstrap, romflame.tabular.training
 romflame.predict({str(folder / "model.onnx")!r}, {{"pressure": 100, "time": 1}})
-assert not {{"torch", "numba"}} & set(sys.modules)
+assert not {{"torch", "numba", "onnx"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 
