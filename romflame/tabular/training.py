@@ -9,8 +9,8 @@ import numpy as np
 
 from romflame.arrays import Progress, Reals
 from romflame.errors import InputError, located
-from romflame.hooks import installed_registry
-from romflame.io import Dataset, ModelInfo, Variable, model_bytes
+from romflame.hooks import Registry, installed_registry
+from romflame.io import Dataset, ModelInfo, Variable, model_bytes, read_dataset
 from romflame.results import Provenance, file_hashes
 from romflame.settings import validated
 from romflame.tabular.columns import open_table
@@ -43,17 +43,21 @@ class _Trained(NamedTuple):
 
 
 def train_table(
-    table: Mapping[str, Any], source: str | Path | None = None, progress: Progress | None = None
+    table: Mapping[str, Any],
+    source: str | Path | None = None,
+    progress: Progress | None = None,
+    registry: Registry | None = None,
 ) -> TableTrainResult:
     """Train on a parsed training file, whose relative paths start in the folder of `source`."""
+    registry = registry or installed_registry()
     with located(source):
         settings = validated(TableTraining, table, Path(source).parent if source else None)
         with located("trainer"):
-            kind = installed_registry().table_trainers.require(settings.trainer)
+            kind = registry.table_trainers.require(settings.trainer)
         trainer: TableTrainer = validated(kind, settings.model, key="model")
         choices = settings.selection.choices if settings.selection else [{}]
         trainers = [validated(kind, settings.model | each, key="selection") for each in choices]
-    dataset = _dataset(settings.table)
+    dataset = _dataset(settings.table, registry)
     targets, warnings = read_measurements(dataset, settings.table, trainer.logarithms)
     with located(source):
         weights = [point_weights(data, settings.selection) for data in targets]
@@ -81,9 +85,9 @@ def train_table(
     return _result(list(map(trained, targets, weights)), trainer, warnings, provenance)
 
 
-def _dataset(source: TableSource) -> Dataset:
+def _dataset(source: TableSource, registry: Registry) -> Dataset:
     if source.path:
-        return open_table(source)
+        return read_dataset(source, registry.readers)
     if isinstance(source.data, str | Path):
         raise InputError(f"table.data: found {str(source.data)!r}; a file is named by `path`")
     return open_table(source.data, source.units)

@@ -99,15 +99,14 @@ class Plugin:
 
 
 @pytest.mark.parametrize("jitter", [0, 0.05])
-def test_the_split_of_the_spread_is_that_of_linear_regression(monkeypatch, jitter):
+def test_the_split_of_the_spread_is_that_of_linear_regression(jitter):
     registry = romflame.Registry()
     registry.add("test", Plugin())
-    monkeypatch.setattr(training, "installed_registry", lambda: registry)
     x = np.linspace(-1, 1, 20)
     table = {"data": {"x": x, "y": x, "s": 0.6}, "inputs": "x", "target": "y", "std": "s"}
     model = {"members": 600, "jitter": jitter}
     keys = {"trainer": "line", "table": table | {"repeats": 4}, "model": model}
-    spread = training.train_table(keys).targets[0].spread
+    spread = training.train_table(keys, registry=registry).targets[0].spread
     assert spread.measurement == pytest.approx(0.6 / np.sqrt(4) * np.sqrt(2 / 20), rel=0.1)
     assert spread.training == pytest.approx(jitter, rel=0.25)
 

@@ -98,6 +98,14 @@ def test_the_command_prints_json_and_writes_csv(folder, tmp_path, capsys):
     assert "<img" in (tmp_path / "out/predict.html").read_text()
 
 
+def test_the_train_command_takes_a_table(tmp_path, capsys):
+    options = ["--set", "model.members=10", "--json", "--no-report", "--out", str(tmp_path)]
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", str(EXAMPLE / "train.toml"), *options])
+    assert json.loads(capsys.readouterr().out)["members"] == 10
+    assert len(romflame.predict(tmp_path / "model.onnx", EXAMPLE / "queries.csv").mean) == 16
+
+
 def test_predicting_imports_no_training_library(folder):
     script = f"""
 import sys, romflame, romflame_plugins.trainers.tables.bootstrap, romflame.tabular.training
