@@ -1,0 +1,1 @@
+"""Fitting networks with torch, which only this package imports."""

@@ -1,0 +1,9 @@
+from .graph import Weights as Weights
+from .graph import network_graph as network_graph
+from .linear import band_features as band_features
+from .linear import fitted_taps as fitted_taps
+from .similarity import best_similarities as best_similarities
+from .trainer import Fitted as Fitted
+from .trainer import Task as Task
+from .trainer import Trainer as Trainer
+from .windows import Windows as Windows

@@ -1,0 +1,89 @@
+"""What the forcing in a record covers: its band, its amplitudes, and whether it repeats."""
+
+from math import ceil
+
+import numpy as np
+
+from romflame.arrays import Reals
+from romflame.learning.windows import Windows
+from romflame.signals.resampling import PASS_BAND
+from romflame.signals.spectrum import Spectrum
+
+
+def forcing_band(u: Reals, dt: float) -> float:
+    """The frequency in Hz at which the spectrum of u has fallen by 20 dB for good.
+
+    A floor of noise, and stray tones more than an octave above the rest, do not count.
+    """
+    spectrum = Spectrum.of(u, dt)
+    power, frequencies = spectrum.amplitudes**2, spectrum.frequencies
+    # Bins 2% wide, but no narrower than a line, average the scatter of a random signal away.
+    line = ceil(3 * spectrum.resolution / spectrum.spacing)
+    edges = [0]
+    while (edge := edges[-1] + max(line, edges[-1] // 50)) < len(power):
+        edges.append(edge)
+    floor = np.median(power)
+    level = np.add.reduceat(power, edges) / np.diff([*edges, len(power)])
+    tops = frequencies[[*edges[1:], -1]]
+    noise = 10 * floor if 100 * floor < level.max() else 0.0
+    energy = np.cumsum(np.where(level > noise, level, 0) * np.diff([0, *tops]))
+    middle, most = np.searchsorted(energy, np.array([0.5, 0.8]) * energy[-1])
+    usual = np.median(np.repeat(level, np.diff([*edges, len(power)]))[: edges[most] + line])
+    band = tops[middle]
+    for top in tops[level > max(1e-2 * usual, 1e-4 * level.max(), noise)]:
+        band = top if band < top < 2 * band else band
+    return min(float(f"{band:.3g}"), PASS_BAND / dt)
+
+
+def local_amplitudes(windows: Windows) -> Reals:
+    """For each window, the peak of the sine that has its rms, but no more than its own peak."""
+    histories = windows.at_most(4000).histories(every=-(-windows.taps // 500))
+    peaks = abs(histories).max(axis=1)
+    return np.asarray(np.minimum(np.sqrt(2 * np.mean(histories**2, axis=1)), peaks))
+
+
+def amplitude_range(windows: Windows) -> tuple[float, float]:
+    low, high = np.quantile(local_amplitudes(windows), [0.005, 0.995])
+    return float(f"{low:.3g}"), float(f"{high:.3g}")
+
+
+def mismatch(first: Reals, second: Reals) -> tuple[Reals, Reals]:
+    """Σ(a - b)² / Σ(a² + b²) over the overlap, and the overlap's length, for each shift.
+
+    At entry i, `second` starts at the sample i - len(second) + 1 of `first`.
+    """
+    from scipy.fft import irfft, next_fast_len, rfft
+
+    a, b = first - first.mean(), second - second.mean()
+    shifts = np.arange(1 - len(b), len(a))
+    size = next_fast_len(len(shifts), real=True)
+    products = irfft(rfft(a, size) * rfft(b[::-1], size), size)[: len(shifts)]
+    begin, end = shifts.clip(0), (shifts + len(b)).clip(max=len(a))
+    in_a, in_b = (np.append(0, np.cumsum(values**2)) for values in (a, b))
+    energy = in_a[end] - in_a[begin] + in_b[end - shifts] - in_b[begin - shifts]
+    return 1 - 2 * products / (energy + 1e-9 * energy.max()), end - begin
+
+
+def is_periodic(u: Reals, dt: float, band: float, history: float) -> bool:
+    """Whether u is like itself at times further apart than a history."""
+    stride = max(1, int(1 / (16 * band * dt)))
+    u, dt = u[::stride], dt * stride
+    differences, overlaps = mismatch(u, u)
+    apart = (overlaps >= len(u) / 4) & (overlaps <= len(u) - max(history, 4 / band) / dt)
+    return bool((differences[apart] < 0.05).any()) or is_tonal(u, dt, band)
+
+
+def is_tonal(u: Reals, dt: float, band: float) -> bool:
+    """Whether u is a sine wherever one looks, as a sweep is too."""
+    # A sine obeys u(t - lag) + u(t + lag) = 2 cos(ω lag) u(t), for any lag.
+    lag = ceil(1.5 / (band * dt))
+    pieces = (len(u) - 2 * lag) // (8 * lag)
+    if pieces < 1:
+        return False
+    before, now, after = (
+        (u - u.mean())[shift : shift + pieces * 8 * lag].reshape(pieces, -1)
+        for shift in (0, lag, 2 * lag)
+    )
+    sums, energy = before + after, (now**2).sum(axis=1) + 1e-300
+    left = (sums**2).sum(axis=1) - (sums * now).sum(axis=1) ** 2 / energy
+    return bool(np.median(left / energy) < 0.05)

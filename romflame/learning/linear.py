@@ -1,0 +1,99 @@
+"""The band-limited features of a history, and the linear flame that every model must match."""
+
+from math import ceil, floor
+
+import numpy as np
+
+from romflame.arrays import Reals
+from romflame.learning.windows import Windows
+from romflame.signals.band import BandBasis
+
+_FOLDS = 5
+_RIDGES = np.geomspace(1e-6, 1, 19)
+_DECAYS = (0.0, 2.0, 5.0, 10.0, 20.0)
+
+
+def band_features(taps: int, dt: float, band: float) -> Reals:
+    """The matrix [taps, features] that turns a history into its part within the band.
+
+    Features that forcing in the band hardly moves are weighted down, as in `BandBasis`.
+    """
+    basis = BandBasis((taps - 1) * dt, band)
+    widths = np.append(0.5, np.append(np.ones(taps - 2), 0.5)) / (taps - 1)
+    kept = basis.weights > 1e-3
+    matrix = widths[:, None] * basis.at(np.arange(taps) * dt) * basis.weights
+    return np.asarray(matrix[:, kept])
+
+
+def fitted_taps(windows: Windows, band: float) -> Reals:
+    """The band-limited FIR filter, newest tap first, that predicts q best.
+
+    It is ridge regression under a prior that the impulse response decays, and may be smooth.
+    Cross-validation over blocks of time within `windows` picks the prior and its strength.
+    """
+    matrix = band_features(windows.taps, windows.dt, band)
+    windows = windows.at_most(ceil(len(windows) * min(1, 16 * band * windows.dt)))
+    moments = _fold_moments(windows, matrix)
+    rests = moments.sum(axis=0) - moments
+    candidates = []
+    for root in _priors(matrix):
+        fits = _ridge_fits(np.concatenate([rests, moments.sum(axis=0)[None]]), root)
+        misses = np.concatenate([fits[:-1], -np.ones((*fits[:-1].shape[:2], 1))], axis=2)
+        errors = np.einsum("fri,fri->r", misses @ moments, misses)
+        candidates.append((errors.min(), fits[-1, errors.argmin()]))
+    return np.asarray(matrix @ min(candidates, key=lambda candidate: candidate[0])[1])
+
+
+def _fold_moments(windows: Windows, matrix: Reals) -> Reals:
+    """Σ z zᵀ for each fold, with z the features and then q. A fold is a fifth of each record."""
+    rows = np.column_stack([windows @ matrix, windows.targets]).astype(float)
+    moments, records = np.zeros((_FOLDS, rows.shape[1], rows.shape[1])), windows.records
+    for record in np.unique(records):
+        own, ends = rows[records == record], windows.ends[records == record]
+        own -= own.mean(axis=0) * windows.centred[record]
+        borders = np.searchsorted(ends, np.linspace(ends[0], ends[-1], _FOLDS + 1)[1:-1])
+        moments += [part.T @ part for part in np.split(own, borders)]
+    return moments
+
+
+def _priors(matrix: Reals) -> list[Reals]:
+    """Square roots of covariances of the features' coefficients."""
+    lags = np.linspace(0, 1, len(matrix))
+    roots = []
+    for decay in _DECAYS:
+        envelope = np.exp(-0.5 * decay * lags)[:, None]
+        # Independent taps, or a random walk that starts from 0 at the oldest (Chen and Ljung's TC).
+        for factor in (envelope * matrix, envelope * matrix.cumsum(axis=0)):
+            _, strengths, directions = np.linalg.svd(factor, full_matrices=False)
+            roots.append(directions.T * strengths)
+    return roots
+
+
+def _ridge_fits(moments: Reals, root: Reals) -> Reals:
+    """The coefficients [problems, ridges, features]."""
+    strengths, directions = np.linalg.eigh(root.T @ moments[:, :-1, :-1] @ root)
+    basis = root @ directions
+    ridges = _RIDGES[:, None] * strengths[-1].mean() + 1e-300
+    return np.asarray(moments[:, -1:, :-1] @ basis / (strengths[:, None] + ridges) @ basis.mT)
+
+
+def longest_history(band: float, duration: float) -> float:
+    """The longest impulse response that `duration` seconds of forcing could show."""
+    return min(100 / band, duration / 5)
+
+
+def response_length(windows: Windows, band: float) -> float | None:
+    """The lag in s beyond which u adds nothing to a linear prediction of q, judged by Akaike's
+    final prediction error. None if u explains too little of q, or the windows are too short."""
+    stride = max(1, floor(1 / (2.5 * band * windows.dt)))
+    independent = 2 * band * len(windows) * windows.dt
+    picks = np.eye(windows.taps)[:, ::stride]
+    moments = _fold_moments(windows.at_most(20_000), picks).sum(axis=0)
+    moments[np.diag_indices(len(moments) - 1)] *= 1 + 1e-3
+    # One factorisation gives what each further lag explains.
+    gains = np.linalg.solve(np.linalg.cholesky(moments[:-1, :-1]), moments[:-1, -1]) ** 2
+    lags = np.arange(len(gains)) * stride * windows.dt
+    unknowns = (2 * band * lags + 1) / independent
+    errors = (1 - gains.cumsum() / moments[-1, -1]) * (1 + unknowns) / (1 - unknowns).clip(1e-3)
+    enough = int(np.argmax(errors <= 1.02 * errors.min() + 1e-4))
+    return float(lags[enough]) if errors.min() < 0.95 and enough < 0.9 * len(lags) else None

@@ -1,0 +1,128 @@
+"""From the keys of a training file to sets of windows, deciding from training data alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import ceil, floor
+from typing import Any
+
+import numpy as np
+
+from romflame.case.flames import CaseLoader
+from romflame.errors import InputError
+from romflame.learning.excitation import forcing_band, is_periodic, is_tonal
+from romflame.learning.linear import longest_history, response_length
+from romflame.learning.records import Recording, normalised, read_records
+from romflame.learning.schema import Split, Training
+from romflame.learning.splits import Sets, as_windows, fitting_part, is_trained_on, split_windows
+from romflame.learning.trainer import Trainer
+from romflame.learning.windows import Windows
+from romflame.results import Provenance
+from romflame.signals.resampling import PASS_BAND
+
+_STEPS_PER_PERIOD = 16
+"""At the top of the band. Resampling then keeps q up to six times that frequency."""
+_FEWEST_STEPS_PER_PERIOD = 6
+_MOST_TAPS = 50_000
+_MOST_PERIODS = 250
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    recordings: Sequence[Recording]
+    """Normalised, at the windows' step."""
+    sets: Sets
+    band: float
+    suggested_history: float | None
+    periodic: tuple[int, ...]
+    """The positions of the records whose forcing is like itself throughout."""
+
+    @property
+    def known(self) -> Windows:
+        """The training set, or where there is none, the first."""
+        return next(iter(self.sets.values()))
+
+
+def prepare(
+    training: Training, sampling: Trainer, loader: CaseLoader, history: float | None = None
+) -> Prepared:
+    """`history` is that of a model which exists already. Windows then keep the records' own step,
+    so that the model gets u as it was recorded, and a row keeps its meaning."""
+    split = training.split
+    recordings = [
+        normalised(each, fitting_part(each, split))
+        for each in read_records(training.records, loader.registry.readers)
+    ]
+    loader.uses(*(file for each in recordings for file in each.files))
+    seen = _seen_parts(recordings, split)
+    band = sampling.band or max(forcing_band(each.u, each.dt) for each in seen)
+    _check_band(band, recordings, sampling.dt)
+    working_step = _model_step(max(each.dt for each in recordings), band)
+    dt = sampling.dt or (working_step if history is None else min(each.dt for each in recordings))
+    seen = [each.at_step(working_step) for each in seen]
+    broadband = [each for each in seen if not is_tonal(each.u, each.dt, band)]
+    suggested = _suggested_history(broadband, band) if broadband else None
+    history = sampling.history or (suggested if history is None else max(history, 4 * dt))
+    if history is None:
+        raise InputError(
+            "model.history: give the length of the flame's impulse response in s. The records do "
+            "not show it: that takes broadband forcing which q follows, several times as long"
+        )
+    taps = round(history / dt)
+    if not 4 <= taps <= _MOST_TAPS or history * band > _MOST_PERIODS:
+        raise InputError(
+            f"model.history: expected 4 to {_MOST_TAPS:,} steps of {dt:g} s, and at most "
+            f"{_MOST_PERIODS} periods at {band:g} Hz, found {history:g} s"
+        )
+    recordings = [each.at_step(dt) for each in recordings]
+    sets = split_windows(recordings, split, taps)
+    periodic = [i for i, each in enumerate(recordings) if is_periodic(each.u, dt, band, history)]
+    return Prepared(recordings, sets, band, suggested, tuple(periodic))
+
+
+def provenance_of(training: Training, trainer: Trainer | None, loader: CaseLoader) -> Provenance:
+    left_out: Any = {"model": True, "compare": {"flame"}} | ({} if trainer else {"trainer": True})
+    settings = training.model_dump(mode="json", exclude_none=True, exclude=left_out)
+    loaded = loader.provenance()
+    if "given" in loaded.settings["flames"]:
+        settings["compare"]["flame"] = loaded.settings["flames"]["given"]
+    if trainer:
+        settings["model"] = trainer.model_dump(mode="json", exclude_none=True, fallback=repr)
+    return Provenance(settings=settings, files=loaded.files)
+
+
+def _seen_parts(recordings: Sequence[Recording], split: Split) -> list[Recording]:
+    parts = [(each, fitting_part(each, split)) for each in recordings]
+    parts = [(each, part) for each, part in parts if is_trained_on(each)] or parts
+    return [replace(each, u=each.u[part], q=each.q[part]) for each, part in parts]
+
+
+def _check_band(band: float, recordings: Sequence[Recording], dt: float | None) -> None:
+    coarsest = max(recordings, key=lambda each: each.dt)
+    if band > PASS_BAND / coarsest.dt * (1 + 1e-9):
+        raise InputError(
+            f"{coarsest.place}: its step of {coarsest.dt:g} s carries forcing up to "
+            f"{PASS_BAND / coarsest.dt:.4g} Hz, but the band is {band:g} Hz; lower model.band"
+        )
+    if dt and band * dt > 1 / 4:
+        raise InputError(
+            f"model.dt: expected at most {1 / (4 * band):.3g} s, which is 4 steps to a period at "
+            f"the top of the band, {band:g} Hz, found {dt:g}"
+        )
+
+
+def _model_step(step: float, band: float) -> float:
+    """A whole multiple of the records' step, or a whole fraction of one that is very coarse."""
+    multiple = floor(1.05 / (_STEPS_PER_PERIOD * band * step))
+    dt = step * multiple if multiple else step / ceil(_FEWEST_STEPS_PER_PERIOD * band * step)
+    return float(f"{dt:.12g}")
+
+
+def _suggested_history(recordings: Sequence[Recording], band: float) -> float | None:
+    dt = recordings[0].dt
+    taps = round(longest_history(band, max(each.duration for each in recordings)) / dt)
+    if taps < 8:
+        return None
+    ends = [np.arange(taps - 1, len(each.u)) for each in recordings]
+    length = response_length(as_windows(recordings, ends, taps), band)
+    # Band-limited forcing gives away a little of its past, and strong forcing stretches a flame.
+    return None if length is None else float(f"{1.3 * length + 1.5 / band:.2g}")

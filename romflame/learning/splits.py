@@ -1,0 +1,111 @@
+"""Which windows of the records go to which set."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from romflame.arrays import Integers
+from romflame.errors import InputError
+from romflame.learning.records import Recording
+from romflame.learning.schema import SETS, SetName, Split
+from romflame.learning.windows import Windows
+
+Sets = dict[SetName, Windows]
+"""The sets that have any windows, in their usual order."""
+
+
+def fitting_part(recording: Recording, split: Split) -> slice:
+    """The samples that means, band and history may be taken from. A record that is held out
+    whole gives all of its own, but only to its own means."""
+    count = len(recording.u)
+    if recording.keys.set or (recording.given and "train" not in recording.given):
+        return slice(0, count)
+    if recording.given:
+        places = _places(recording, "train").clip(0, count - 2)
+        return slice(int(places.min()), int(places.max()) + 2)
+    return slice(0, max(int(split.train * count), 2))
+
+
+def is_trained_on(recording: Recording) -> bool:
+    given = recording.given
+    return "train" in given if given else recording.keys.set in (None, "train")
+
+
+def as_windows(recordings: Sequence[Recording], ends: Sequence[Integers], taps: int) -> Windows:
+    """`ends` count within each record."""
+    starts = np.cumsum([0, *(len(each.u) for each in recordings[:-1])])
+    return Windows(
+        u=np.concatenate([each.u for each in recordings], dtype=np.float32),
+        q=np.concatenate([each.q for each in recordings], dtype=np.float32),
+        ends=np.concatenate([start + own for start, own in zip(starts, ends, strict=True)]),
+        taps=taps,
+        dt=recordings[0].dt,
+        starts=starts,
+        centred=np.array([each.centred for each in recordings]),
+    )
+
+
+def split_windows(recordings: Sequence[Recording], split: Split, taps: int) -> Sets:
+    random = np.random.default_rng(split.seed)
+    chosen = [_ends(recording, split, taps, random) for recording in recordings]
+    every = as_windows(recordings, [np.arange(len(each.u)) for each in recordings], taps)
+    sets = {}
+    for name in SETS:
+        parts = [
+            at + ends[name] for at, ends in zip(every.starts, chosen, strict=True) if name in ends
+        ]
+        if parts:
+            sets[name] = every[np.concatenate(parts)]
+    return sets
+
+
+def _ends(
+    recording: Recording, split: Split, taps: int, random: np.random.Generator
+) -> dict[SetName, Integers]:
+    count, history = len(recording.u), taps * recording.dt
+    found = (
+        f"{recording.place}: the record has {count} samples at the model's step, "
+        f"{recording.duration:.4g} s"
+    )
+    if count < taps:
+        raise InputError(f"{found}; expected more than the history of {history:.4g} s")
+    if recording.keys.set:
+        return {recording.keys.set: np.arange(taps - 1, count)}
+    if recording.given:
+        places = {name: np.unique(_places(recording, name)) for name in recording.given}
+        ends = {name: each[(each >= taps - 1) & (each < count)] for name, each in places.items()}
+        if empty := [name for name, each in ends.items() if not len(each)]:
+            raise InputError(
+                f"{recording.place}: rows.{empty[0]}: found no row with a whole history of "
+                f"{history:.4g} s before it"
+            )
+        return ends
+    ends = _blocks(count, split, taps, recording.blur)
+    if not all(map(len, ends.values())):
+        needed = (taps + 2 * recording.blur) * recording.dt / min(filter(None, split.shares))
+        raise InputError(
+            f"{found}; expected at least {needed:.3g} s, so that each set's share is longer than "
+            f"the history of {history:.4g} s. Shorten model.history, or give the whole record to "
+            'one set, as with set = "train"'
+        )
+    if split.policy == "shuffled":
+        pool = random.permutation(np.arange(taps - 1, ends["test"][-1] + 1))
+        cuts = np.cumsum(split.shares[:2]) / sum(split.shares[:3]) * len(pool)
+        ends |= zip(SETS, map(np.sort, np.split(pool, cuts.astype(int))), strict=False)
+    return ends
+
+
+def _blocks(count: int, split: Split, taps: int, blur: int) -> dict[SetName, Integers]:
+    """Each window lies inside its block, with room for what resampling spread over the borders."""
+    borders = (np.cumsum([0, *split.shares]) * count + 1e-6).astype(int).clip(0, count)
+    borders[-1 if split.reference else -2 :] = count
+    return {
+        name: np.arange(first + (blur if first else 0) + taps - 1, end - blur * (end < count))
+        for name, share, (first, end) in zip(SETS, split.shares, pairwise(borders), strict=True)
+        if share
+    }
+
+
+def _places(recording: Recording, name: SetName) -> Integers:
+    return np.rint((recording.given[name] - recording.start) / recording.dt).astype(int)

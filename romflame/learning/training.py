@@ -1,0 +1,189 @@
+"""`train`: split the records, let a trainer fit, and check what it made."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from romflame.arrays import Progress
+from romflame.case.flames import CaseLoader, load_flame
+from romflame.case.schema import Case
+from romflame.errors import InputError, located
+from romflame.flame.model import FlameModel
+from romflame.hooks import Registry
+from romflame.io import ModelInfo, Variable, model_bytes, new_session
+from romflame.io.folder import Content
+from romflame.learning.assessment import Assessment
+from romflame.learning.excitation import amplitude_range
+from romflame.learning.leakage import check_leakage
+from romflame.learning.preparation import Prepared, prepare, provenance_of
+from romflame.learning.schema import Training, TrainingLike, training_table
+from romflame.learning.scoring import Predictor, References, assessed, cautions
+from romflame.learning.splits import is_trained_on
+from romflame.learning.trainer import Fitted, Task, Trainer, trainer_of
+from romflame.learning.windows import Windows
+from romflame.results import Provenance, Table, distinct, fact_tables
+from romflame.settings import Overrides, validated
+
+if TYPE_CHECKING:
+    from romflame.tabular.result import TableTrainResult
+
+
+class TrainResult(Assessment):
+    kind: ClassVar[str] = "train"
+    other_files: ClassVar[tuple[str, ...]] = ("model.onnx", "report.json")
+
+    trainer: str
+    facts: dict[str, Any] = Field(default_factory=dict)
+    """What the trainer says of its fit."""
+
+    @property
+    def model(self) -> bytes:
+        """The content of model.onnx."""
+        return self.arrays["model"].values.tobytes()
+
+    @cached_property
+    def flame(self) -> FlameModel:
+        """The trained flame, as a case would load it from model.onnx."""
+        return _loaded(self.model)
+
+    @classmethod
+    def page_name(cls) -> str:
+        return "report.html"
+
+    def files(self) -> dict[str, Content]:
+        return {"model.onnx": self.model, "report.json": json.dumps(self.to_dict(), indent=2)}
+
+    def tables(self) -> list[Table]:
+        return super().tables() + fact_tables(self.facts, f"Trainer {self.trainer}")
+
+
+def train(
+    training: TrainingLike,
+    overrides: Overrides | None = None,
+    *,
+    registry: Registry | None = None,
+    progress: Progress | None = None,
+) -> "TrainResult | TableTrainResult":
+    """Train a flame model on `[[records]]`, or an ensemble on a `[table]`.
+
+    `training` is a training file, a dict of its keys, a list of records, or a result of `force`.
+    In a record, `u`, `q` and `time` may be arrays.
+    """
+    table, source = training_table(training, overrides)
+    if "table" in table and "records" not in table:
+        from romflame.tabular.training import train_table
+
+        return train_table(table, source, progress=progress)
+    loader = CaseLoader(Case(source=source), registry)
+    with located(source):
+        settings = validated(Training, table, loader.case.folder)
+        trainer = trainer_of(settings, loader)
+        trainer.check()
+        prepared = prepare(settings, trainer, loader)
+        return _trained(settings, trainer, prepared, loader, progress or (lambda done, total: None))
+
+
+def _trained(
+    settings: Training, trainer: Trainer, prepared: Prepared, loader: CaseLoader, progress: Progress
+) -> TrainResult:
+    sets, windows = prepared.sets, prepared.known
+    if missing := [name for name in ("train", "validation") if name not in sets]:
+        raise InputError(
+            f'records: no window is in the {missing[0]} set; give a record set = "{missing[0]}", '
+            "or leave one to be split"
+        )
+    references = References.load(settings.compare, loader, windows.taps * windows.dt)
+    leakage = check_leakage(prepared.recordings, sets, prepared.periodic)
+    fitted = trainer.fit(Task(windows.alone(), sets["validation"].alone(), prepared.band, progress))
+    provenance = provenance_of(settings, trainer, loader)
+    info = ModelInfo(
+        dt=windows.dt,
+        band=prepared.band,
+        band_limited=fitted.band_limited,
+        amplitude_range=amplitude_range(windows),
+        provenance=_portable(provenance),
+        details={
+            "records": [each.fingerprint for each in prepared.recordings if is_trained_on(each)]
+        },
+    )
+    with located(f"the trainer {settings.trainer!r}"):
+        content, predict = _checked(fitted, info, windows)
+        flame = _loaded(content)
+    fields = assessed(prepared, leakage, flame, settings.trainer, predict, references)
+    result = TrainResult(**fields, trainer=settings.trainer, facts=dict(fitted.facts))
+    lasting = tuple(_lasting_cautions(result))
+    leaks = [f"This model failed its leakage check. {text}" for text in leakage.findings[:1]]
+    covered = (0.0, result.amplitude_range[1]) if flame.traits.linear else result.amplitude_range
+    info = info.model_copy(update={"warnings": (*leaks, *lasting), "amplitude_range": covered})
+    model = Variable(np.frombuffer(model_bytes(fitted.graph, info), np.uint8), ("model.byte",))
+    changes = {
+        "warnings": distinct(*cautions(result, prepared), *lasting),
+        "provenance": provenance,
+        "arrays": result.arrays | {"model": model},
+    }
+    return result.model_copy(update=changes)
+
+
+def _checked(fitted: Fitted, info: ModelInfo, windows: Windows) -> tuple[bytes, Predictor]:
+    """The file's content, and the mean of its members as onnxruntime alone gives it."""
+    try:
+        content = model_bytes(fitted.graph, info)
+        session = new_session(content)
+        trial = session.run(["q"], {"u_history": windows[[0, -1]].histories()})[0]
+        if trial.ndim != 2 or len(trial) != 2 or not np.isfinite(trial).all():
+            raise ValueError(f"found {trial!r:.80} for two histories")
+    except Exception as error:  # onnx and onnxruntime have a class of their own for each cause
+        raise InputError(
+            f"expected a graph from `u_history` [batch, {windows.taps}] to a finite `q` [batch, "
+            f"members]: {error}"
+        ) from error
+
+    def predict(windows: Windows) -> Any:
+        answers = (
+            session.run(["q"], {"u_history": each.histories()}) for each in windows.batches()
+        )
+        return np.concatenate([q.mean(axis=1, dtype=float) for (q,) in answers])
+
+    return content, predict
+
+
+def _loaded(content: bytes) -> FlameModel:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        path.write_bytes(content)
+        return load_flame(path)
+
+
+def _portable(provenance: Provenance) -> dict[str, Any]:
+    """A model is passed on, so it names its files without the folders that they were in."""
+
+    def bare(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {bare(key): bare(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [bare(item) for item in value]
+        return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+    files = [{"name": bare(path), "sha256": digest} for path, digest in provenance.files.items()]
+    return {"settings": bare(provenance.settings), "files": files}
+
+
+def _lasting_cautions(result: TrainResult) -> Iterator[str]:
+    """What every later use of the model has to repeat."""
+    if result.history < 0.6 * (result.suggested_history or 0):
+        yield (
+            f"The model's history, {result.history:.3g} s, is shorter than the flame's response: "
+            f"the records suggest {result.suggested_history:.3g} s."
+        )
+    if result.describing.change_to_rest > 0.2:
+        yield (
+            f"The flame is nonlinear already at the weakest forcing it was trained on, "
+            f"{result.amplitude_range[0]:.2g}, so growth rates and linear stability are "
+            "extrapolated. A weakly forced record would settle them."
+        )
