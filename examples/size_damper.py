@@ -37,7 +37,7 @@ def with_damper(volume: float, frequency: float, purge: float) -> romflame.Case:
 
 def least_stable(case: romflame.Case) -> tuple[float, float]:
     """The growth rate and the frequency."""
-    modes = romflame.modes(case, min_frequency=20, max_frequency=1000, shapes=False).modes
+    modes = romflame.modes(case, min_frequency=20, shapes=False).modes
     return max((mode.growth_rate, mode.frequency) for mode in modes)
 
 

@@ -30,7 +30,9 @@ class Orbit:
         return replace(self, u=u)
 
     def is_like(self, other: "Orbit") -> bool:
-        same_size = abs(abs(self.u[:, 1]) - abs(other.u[:, 1])).max() < 2e-3 * self.amplitude
+        """Cycles that differ only by which flame has which amplitude count as one."""
+        sizes = np.sort(abs(self.u[:, 1])) - np.sort(abs(other.u[:, 1]))
+        same_size = abs(sizes).max() < 2e-3 * self.amplitude
         return bool(same_size and abs(self.frequency / other.frequency - 1) < 2e-4)
 
 

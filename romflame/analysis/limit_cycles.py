@@ -12,7 +12,7 @@ from romflame.analysis.balance import Balance, Orbit, Periodic, acoustic_rates, 
 from romflame.analysis.eigenmodes import DEFAULT_GROWTH, Mode, trusted_frequency
 from romflame.analysis.linear import LinearLoop
 from romflame.analysis.seeds import SMALLEST, from_modes, scanned
-from romflame.analysis.stability import Rivals
+from romflame.analysis.stability import growing_on
 from romflame.arrays import Complexes, Reals
 from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
@@ -20,13 +20,14 @@ from romflame.errors import InputError, located
 from romflame.io.store import Variable
 from romflame.results import Record, Result, Table, distinct, fact_tables
 from romflame.settings import Overrides
+from romflame.simulation.describing import operating_point
 from romflame.simulation.oscillation import named_harmonics, signal_units
 from romflame.simulation.stepping import time_step
 from romflame.simulation.trust import outside_band, outside_range
 
 STABILITY_TEST = (
     "A cycle is stable if its growth rate falls as its amplitude rises, and no other mode grows "
-    "on top of it."
+    "on top of it: no Floquet exponent is positive."
 )
 _MOST_HARMONICS = 16
 
@@ -173,7 +174,8 @@ class _Search:
         return Balance.near(self.loop.acoustics, self.combustor.flames, start)
 
     def _count(self, orbit: Orbit) -> int:
-        carried = int(self.combustor.acoustics.max_frequency / orbit.frequency)
+        # No flame stops dead at the limit, so the time loop too carries a little beyond it.
+        carried = int(1.5 * self.combustor.acoustics.max_frequency / orbit.frequency)
         return self.harmonics or min(max(carried, 2), _MOST_HARMONICS)
 
     def cycles(
@@ -208,7 +210,7 @@ class _Search:
         combustor, balance = self.combustor, self._balance(orbit)
         acoustics, models, dt = combustor.acoustics, list(combustor.flames), time_step(combustor)
         kernels = {id(model): model.stepped(dt) for model in models}
-        rivals = Rivals(balance, [kernels[id(m)] for m in models], models, dt, self.top).growing()
+        rivals = growing_on(orbit, self.loop, [kernels[id(m)] for m in models], dt, self.top)
         slope = balance.slope()
         frequency = np.array([orbit.frequency])
         shown = orbit.with_harmonics(max(combustor.case.run.harmonics, orbit.u.shape[1] - 1))
@@ -226,7 +228,7 @@ class _Search:
                 outside_range(port.model, model.traits, abs(u[1])),
             )
         ]
-        stable = slope < 0 and not len(rivals)
+        stable = slope < 0 and not rivals
         self.warnings += doubts if stable else []
         amplitude = abs(orbit.u[0, 1])
         return Cycle(
@@ -264,6 +266,11 @@ def _arrays(
     names, count = list(signal_units(combustor.acoustics)), combustor.case.run.harmonics
     values: Reals | Complexes = np.array(signals, complex).reshape(len(found), len(names), count)
     return {
+        **(
+            operating_point(combustor.flames, found[0].frequency, found[0].amplitude)
+            if found
+            else {}
+        ),
         "frequency": Variable(np.array([cycle.frequency for cycle in found]), ("cycle",), "Hz"),
         "amplitude": Variable(np.array([cycle.amplitude for cycle in found]), ("cycle",)),
         "signal": Variable(np.array(names), ("signal",)),

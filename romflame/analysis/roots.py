@@ -8,7 +8,7 @@ is done only when as many zeros are found inside it as were counted; otherwise i
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from math import ceil
+from math import ceil, log
 
 import numpy as np
 
@@ -87,14 +87,9 @@ class Roots:
         """The count, and the middles of the contour's steps with the change of log f over each."""
         low, high = box.low, box.high
         corners = [low, complex(high.real, low.imag), high, complex(low.real, high.imag), low]
-        # Far to the right every long delay has died away, and with it the fast turning.
-        sides = [
-            (a, b, max(6, ceil(abs(b - a) / max(self.spacing, min(a.real, b.real) / 10))))
-            for a, b in pairwise(corners)
-        ]
-        if sum(points for *_, points in sides) > 2e6:
+        if box.radius > 2e5 * self.spacing:
             raise InputError("the window is too large for the delays of this case; narrow it")
-        z = np.concatenate([a + (b - a) / n * np.arange(n) for a, b, n in sides] + [[low]])
+        z = np.concatenate([*(self._side(a, b) for a, b in pairwise(corners)), [low]])
         logs = self.log_function(z)
         for _ in range(40):
             if not np.isfinite(logs).all():
@@ -114,6 +109,21 @@ class Roots:
             if steps[coarse].min() < 1e-12 * (abs(box.centre) + box.radius):
                 break
         raise _ZeroOnContour
+
+    def _side(self, start: complex, end: complex) -> Complexes:
+        """Far to the right every long delay has died away, and the points may thin out."""
+        reach = 8 * self.spacing
+
+        def steps_to(x: float) -> float:
+            return x / self.spacing if x < reach else 8 * (1 + log(x / reach))
+
+        if start.real == end.real:
+            count = max(6, ceil(abs(end - start) / max(self.spacing, start.real / 8)))
+            return np.asarray(np.linspace(start, end, count, endpoint=False))
+        first, last = steps_to(start.real), steps_to(end.real)
+        steps = np.linspace(first, last, max(6, ceil(abs(last - first))), endpoint=False)
+        x = np.where(steps < 8, steps * self.spacing, reach * np.exp(steps / 8 - 1))
+        return np.asarray(x + 1j * start.imag)
 
     def _inside(
         self, box: Box, count: int, middles: Complexes, changes: Complexes

@@ -10,18 +10,10 @@ from romflame.analysis.linear import LinearLoop
 from romflame.arrays import Complexes, Reals
 from romflame.flame.model import FlameModel
 from romflame.signals.interpolation import lagrange_stencils
+from romflame.simulation.describing import rough_gains
 
 SMALLEST = 1e-3
 """The amplitude that the search starts at."""
-_SAMPLES = 32
-
-
-def _describing(model: FlameModel, frequency: Reals, amplitude: Reals) -> Complexes:
-    """q/u at the fundamental, roughly: [frequencies, amplitudes]."""
-    u = np.zeros((len(frequency) * len(amplitude), 2), complex)
-    u[:, 1] = np.tile(amplitude, len(frequency))
-    q = model.periodic(np.repeat(frequency, len(amplitude)), u, _SAMPLES)[:, 1]
-    return np.asarray(q.reshape(len(frequency), -1) / amplitude)
 
 
 def _refining(coarse: int, fine: int) -> Reals:
@@ -51,7 +43,7 @@ def scanned(loop: LinearLoop, top: float, largest: float) -> list[Orbit]:
     coarse_f = np.linspace(bottom, top, 8 + ceil(7 * top * delay))
     # Little happens at the smallest amplitudes, so the steps there are the longest.
     coarse_a = np.linspace(SMALLEST**0.25, largest**0.25, 16) ** 4
-    coarse = _describing(model, coarse_f, coarse_a)
+    coarse = rough_gains(model, coarse_f, coarse_a)
     count = len(coarse_f) + ceil(2 * np.pi * top * (loop.acoustics.total_delay + delay) / 0.25)
     f = np.linspace(bottom, top, max(count, 300))
     a = np.linspace(coarse_a[0] ** 0.25, coarse_a[-1] ** 0.25, 61) ** 4

@@ -1,89 +1,133 @@
-"""Whether some other mode grows on top of a limit cycle."""
+"""The modes that grow on top of a limit cycle: its Floquet exponents, by Hill's determinant.
 
-from dataclasses import dataclass
+A faint signal meets a flame that the cycle modulates. What comes in at λ + ilω leaves at every
+λ + ikω, and the acoustics carry each of those back to u.
+"""
+
 from math import ceil
 
 import numpy as np
 
-from romflame.analysis.balance import Balance, Orbit
+from romflame.analysis.balance import Orbit
 from romflame.analysis.linear import LinearLoop
 from romflame.analysis.roots import Box, Roots
 from romflame.arrays import Complexes
-from romflame.flame.history import HistoryFlame
 from romflame.flame.kernel import Kernel, Runner
-from romflame.flame.model import FlameModel
+from romflame.flame.model import Traits
+from romflame.signals.interpolation import lagrange_stencils
 from romflame.signals.periodic import waveform_at
 
-_PHASES = 16
+# The phases of the cycle that get an impulse, and its height relative to the cycle. The second
+# pair is for flames with a corner or a cusp, whose slope few and faint impulses would miss.
+_PROBINGS = ((32, 1e-3), (400, 0.15))
+_MOST_ROWS = 200
 
 
-def small_signal(
-    model: FlameModel, kernel: Kernel, dt: float, frequency: float, u: Complexes
-) -> FlameModel:
-    """The linear flame that a faint signal meets while the model is driven by a cycle.
-
-    It is the impulse response, averaged over the phase of the cycle at which the impulse comes.
-    """
-    if model.traits.linear:
-        return model
-    length, period = ceil(model.traits.memory / dt) + 8, 1 / (frequency * dt)
-    starts = length + np.rint(period * np.arange(_PHASES + 1) / _PHASES).astype(int)
-    cycle = waveform_at(u, 2 * np.pi / period * np.arange(starts[-1] + length))
-    runner, total = Runner([kernel]), np.zeros(length)
+def _modulated_response(
+    kernel: Kernel,
+    traits: Traits,
+    dt: float,
+    frequency: float,
+    u: Complexes,
+    probing: tuple[int, float],
+) -> Complexes:
+    """[2M + 1, lags]: the Fourier terms, from -M on, of the response to an impulse, over the
+    phase of the cycle at which the impulse comes."""
+    length, period = ceil(traits.memory / dt) + 8, 1 / (frequency * dt)
+    starts = length + np.unique((period * np.arange(probing[0]) / probing[0]).astype(int))
+    phases = 2 * np.pi / period * np.arange(starts[-1] + length)
+    runner, cycle = Runner([kernel]), waveform_at(u, phases)
     undisturbed = runner.drive(cycle)
     runner.state[:] = 0
-    height = 0.01 * abs(u[1]) + 1e4 * model.traits.noise_floor
-    for phase, (done, start) in enumerate(zip([0, *starts], starts[:-1], strict=False)):
+    height, responses = probing[1] * abs(u[1]) + 1e4 * traits.noise_floor + 1e-9, []
+    for done, start in zip([0, *starts], starts, strict=False):
         runner.drive(cycle[done:start])
         saved, disturbed = runner.state.copy(), cycle[start : start + length].copy()
-        disturbed[0] += (impulse := height * (-1) ** phase)
-        total += (runner.drive(disturbed) - undisturbed[start : start + length]) / impulse
+        height = -height  # what is not linear in it then alternates, and drops out of the fit
+        disturbed[0] += height
+        responses.append((runner.drive(disturbed) - undisturbed[start : start + length]) / height)
         runner.state[:] = saved
-    remaining = np.cumsum(abs(total[::-1]))[::-1]
-    return HistoryFlame.fir(total[: max(2, np.sum(remaining > 1e-3 * remaining[0]))] / _PHASES, dt)
+    highest = min(3 * len(starts) // 8, 32)
+    orders = np.arange(-highest, highest + 1)
+    terms = np.linalg.pinv(np.exp(1j * np.outer(phases[starts], orders))) @ np.array(responses)
+    remaining = np.cumsum(abs(terms).max(axis=0)[::-1])[::-1]
+    return np.asarray(terms[:, : max(1, np.sum(remaining > 1e-4 * remaining[0]))])
 
 
-@dataclass(frozen=True)
-class Rivals:
-    """The modes that grow beside a cycle, as s = growth rate + 2πi frequency."""
+class _Hill:
+    def __init__(
+        self, loop: LinearLoop, responses: list[Complexes], dt: float, omega: float, harmonics: int
+    ) -> None:
+        self.loop, self.flames = loop, len(responses)
+        self.shifts = 1j * omega * np.arange(-harmonics, harmonics + 1)
+        # λ stays within about ω, so exp(-λ lag) is smooth, and a few lags to a period will do.
+        self._spacing = max(dt, 0.5 / omega)
+        self._weights = [self._on_few_lags(terms, dt) for terms in responses]
 
-    balance: Balance
-    kernels: list[Kernel]
-    models: list[FlameModel]
-    dt: float
-    max_frequency: float
+    def _on_few_lags(self, terms: Complexes, dt: float) -> Complexes:
+        """[lags, k, terms]: each term, turned by the harmonic k that it is evaluated at."""
+        lags = np.arange(terms.shape[1]) * dt
+        # Two more lags before 0 let every stencil be centred.
+        indices, shares = lagrange_stencils(lags / self._spacing + 2)
+        turned = np.exp(-np.outer(lags, self.shifts))
+        weights = np.zeros((indices.max() + 1, len(self.shifts), len(terms)), complex)
+        firsts = np.flatnonzero(np.diff(indices[:, 0], prepend=-1))
+        for part in map(slice, firsts, [*firsts[1:], None]):
+            spread = (shares[part, :, None] * turned[part, None]).reshape(len(turned[part]), -1)
+            weights[indices[part][0]] += (terms[:, part] @ spread).T.reshape(-1, *weights.shape[1:])
+        return weights
 
-    def growing(self) -> Complexes:
-        orbit = self.balance.start
-        flames = [
-            small_signal(model, kernel, self.dt, orbit.frequency, u)
-            for model, kernel, u in zip(self.models, self.kernels, orbit.u, strict=True)
+    def _flame(self, weights: Complexes, rate: Complexes) -> Complexes:
+        """[rates, k, l]: the term k - l of the response, at λ + ikω."""
+        decays = np.exp(-np.outer(rate, (np.arange(len(weights)) - 2) * self._spacing))
+        values, rows = np.tensordot(decays, weights, 1), np.arange(len(self.shifts))
+        order = rows[:, None] - rows + weights.shape[2] // 2
+        known = (order >= 0) & (order < weights.shape[2])
+        return np.asarray(values[:, rows[:, None], order * known] * known)
+
+    def matrix(self, rate: Complexes) -> tuple[Complexes, Complexes]:
+        """log det M summed over the harmonics, and I - H G by harmonic and flame."""
+        log_det, answers = self.loop.acoustics.at(rate[:, None] + self.shifts)
+        flames = np.stack([self._flame(weights, rate) for weights in self._weights], axis=-1)
+        size = len(self.shifts) * self.flames
+        round_trip = (answers[:, :, :, None, :] * flames[:, :, None]).reshape(-1, size, size)
+        return log_det.sum(axis=1), np.eye(size) - round_trip
+
+    def log_determinant(self, rate: Complexes) -> Complexes:
+        log_det, matrix = self.matrix(rate.ravel())
+        sign, size = np.linalg.slogdet(matrix)
+        return np.asarray((log_det + size + np.log(sign + (sign == 0))).reshape(rate.shape))
+
+    def as_mode(self, rate: complex) -> complex:
+        """The exponent, at the frequency where most of its motion is."""
+        motion = np.linalg.svd(self.matrix(np.array([rate]))[1][0])[2][-1]
+        s = rate + self.shifts[abs(motion).reshape(len(self.shifts), -1).max(axis=1).argmax()]
+        return complex(s.real, abs(s.imag))
+
+
+def growing_on(
+    orbit: Orbit, loop: LinearLoop, kernels: list[Kernel], dt: float, max_frequency: float
+) -> list[complex]:
+    """s = growth rate + 2πi frequency of each, up to `max_frequency` and the orbit's harmonics."""
+    omega = 2 * np.pi * orbit.frequency
+    wanted = max(orbit.u.shape[1] - 1, ceil(max_frequency / orbit.frequency))
+    harmonics = min(wanted, max(2, _MOST_ROWS // (2 * len(kernels))))
+    spacing = min(0.8 / loop.longest_delay / np.sqrt(harmonics), omega / 40)
+    near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
+    for probing in _PROBINGS:
+        responses = [
+            _modulated_response(kernel, model.traits, dt, orbit.frequency, u, probing)
+            for kernel, model, u in zip(kernels, loop.flames, orbit.u, strict=True)
         ]
-        omega = 2 * np.pi * orbit.frequency
-        roots = LinearLoop(self.balance.acoustics, flames).growing(self.max_frequency, 1e-5 * omega)
-        # At the cycle's own frequency the phase matters, which the average has lost.
-        apart = roots[abs(roots.imag - omega) > 0.02 * omega]
-        return apart if len(flames) == 1 else np.append(apart, self._partners(orbit))
-
-    def _partners(self, orbit: Orbit) -> Complexes:
-        """Slow changes of the fundamental's shape, as from standing to spinning in an annulus."""
-        omega, fundamental = 2 * np.pi * orbit.frequency, np.arange(orbit.u.shape[1]) == 1
-        nudge = 1e-3 * orbit.amplitude
-        nudged = orbit.u + nudge * np.array([1, -1, 1j, -1j])[:, None, None] * fundamental
-        q = self.balance.heat_release(np.full(4, orbit.frequency), nudged)[:, :, 1] / (2 * nudge)
-        # δq = direct δu + mirrored conj(δu)
-        along, across = q[0] - q[1], 1j * (q[2] - q[3])
-        direct, mirrored = (along - across) / 2, (along + across) / 2
-
-        def log_determinant(rate: Complexes) -> Complexes:
-            log_up, up = self.balance.acoustics.at(rate + 1j * omega)
-            log_down, down = self.balance.acoustics.at(rate - 1j * omega)
-            loop = np.block(
-                [[up * direct, up * mirrored], [down * mirrored.conj(), down * direct.conj()]]
-            )
-            sign, size = np.linalg.slogdet(np.eye(loop.shape[-1]) - loop)
-            return np.asarray(log_up + log_down + size + np.log(sign))
-
-        box = Box(omega * (5e-5 - 0.02j), omega * (0.3 + 0.02j))
-        rates = Roots(log_determinant, 0.01 * omega).find(box)
-        return np.asarray(rates[rates.real > box.low.real] + 1j * omega)
+        hill = _Hill(loop, responses, dt, omega, harmonics)
+        search = Roots(hill.log_determinant, spacing)
+        # A shift in time is always neutral. How far from 0 it comes out shows the error of all.
+        neutral = search.polished(np.array([1e-4j * omega]), near_zero)
+        error = 1e-5 * omega + (0.01 * omega if neutral is None else 1.5 * abs(neutral[0].real))
+        if error < 1e-3 * omega:
+            break
+    rates = search.find(Box(complex(error, -0.007 * omega), omega * (1 + 0.503j)))
+    rates = rates[
+        (rates.real > error) & (rates.imag > -1e-6 * omega) & (rates.imag < 0.500001 * omega)
+    ]
+    return [hill.as_mode(rate) for rate in rates]

@@ -21,7 +21,18 @@ from romflame.settings import Overrides
 FlameChoice = FlameLike | Sequence[str] | None
 """A flame for every flame element, or "ELEMENT=NAME" for one of them, or several such strings."""
 
-_RESERVED = {"u", "q", "time", "envelope", "harmonics", "harmonic", "signal", "flame", "state"}
+_RESERVED = {
+    "u",
+    "q",
+    "time",
+    "envelope",
+    "harmonics",
+    "harmonic",
+    "signal",
+    "flame",
+    "state",
+    "describing",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +60,13 @@ class Combustor:
 
     def undisturbed(self) -> Self:
         """Without noise, and with the loudspeakers off."""
-        return replace(self.running(noise=0.0), acoustics=replace(self.acoustics, tones=()))
+        tones = [replace(t, amplitude=0.0, start=0.0, stop=None) for t in self.acoustics.tones]
+        quiet = replace(self.acoustics, tones=tuple(tones))
+        return replace(self.running(noise=0.0), acoustics=quiet)
+
+    @property
+    def disturbed(self) -> bool:
+        return bool(self.case.run.noise or any(tone.amplitude for tone in self.acoustics.tones))
 
     @property
     def linear(self) -> bool:

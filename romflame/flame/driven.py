@@ -11,7 +11,7 @@ from romflame.flame.kernel import Kernel, Runner
 from romflame.signals.filters import Taps
 
 if TYPE_CHECKING:
-    from romflame.flame.model import FlameModel
+    from romflame.flame.model import FlameModel, Traits
 
 
 def small_amplitude(noise_floor: float) -> float:
@@ -26,14 +26,19 @@ def _resolving_kernel(model: "FlameModel", frequency: float, samples: int) -> tu
     return kernel, kernel.dt or dt
 
 
+def impulse_response(kernel: Kernel, traits: "Traits", dt: float) -> Reals:
+    """The taps of the model linearised at rest, from a kernel that steps by `dt`."""
+    impulse = np.zeros(ceil(traits.memory / dt) + 8)
+    impulse[0] = small_amplitude(traits.noise_floor)
+    odd_part = Runner([kernel]).drive(impulse) - Runner([kernel]).drive(-impulse)
+    return np.asarray(odd_part / (2 * impulse[0]))
+
+
 def transfer(model: "FlameModel", s: Complexes) -> Complexes:
     traits = model.traits
     # The step does not depend on s, so that every call evaluates the same analytic function.
     kernel, dt = _resolving_kernel(model, traits.band or 16 / max(traits.memory, 1e-3), 128)
-    impulse = np.zeros(ceil(traits.memory / dt) + 8)
-    impulse[0] = small_amplitude(traits.noise_floor)
-    odd_part = Runner([kernel]).drive(impulse) - Runner([kernel]).drive(-impulse)
-    return Taps(odd_part[:, None] / (2 * impulse[0]), dt).response(s)[..., 0]
+    return Taps(impulse_response(kernel, traits, dt)[:, None], dt).response(s)[..., 0]
 
 
 def periodic(model: "FlameModel", frequency: Reals, u: Complexes, samples: int) -> Complexes:

@@ -140,7 +140,8 @@ class HistoryFlame(FlameModel):
         turning = phasors(u.shape[1], samples)[forced]
         over_period = np.vstack([turning.real, -turning.imag]).T
         # A few cases at a time keep the layers in the processor's cache.
-        batches = np.array_split(parts, -(-len(u) * samples // 512))
+        step = max(1, 192 // samples)
+        batches = (parts[start : start + step] for start in range(0, len(parts), step))
         q = [static((over_period @ part).reshape(-1, parts.shape[2])) for part in batches]
         return harmonics_of(np.concatenate(q).reshape(-1, samples) - self.rest_output, u.shape[1])
 

@@ -89,10 +89,14 @@ class DenseNetwork:
         units = np.empty((len(self.bias) - 1, len(x)))
 
         def summed(rows: slice, inputs: slice, links: slice) -> Reals:
-            total = self.links[rows, links] @ units[links] if links.stop else 0
-            if inputs.stop or not links.stop:
-                total = total + self.inputs[rows, inputs] @ x[:, inputs].T
-            return np.asarray(total + self.bias[rows, None])
+            if links.stop:
+                total = self.links[rows, links] @ units[links]
+                if inputs.stop:
+                    total += self.inputs[rows, inputs] @ x[:, inputs].T
+            else:
+                total = self.inputs[rows, inputs] @ x[:, inputs].T
+            total += self.bias[rows, None]
+            return total
 
         for (layer, rows), span in zip(self.rows(), self._spans, strict=False):
             units[rows] = ACTIVATIONS[layer.activation](summed(rows, *span), layer.alpha)

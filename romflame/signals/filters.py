@@ -37,13 +37,12 @@ class Filters(ABC):
 
     def on_grid(self, dt: float) -> Reals:
         """FIR taps `dt` apart, newest first: [taps, channels]."""
+        from scipy.sparse import coo_array
+
         lags, weights = self.impulses(2 * pi / dt)
         indices, shares = lagrange_stencils(lags / dt)
-        taps = np.zeros((indices[shares != 0].max() + 1, weights.shape[1]))
-        for index, share in zip(indices.T, shares.T, strict=True):
-            used = share != 0
-            np.add.at(taps, index[used], share[used, None] * weights[used])
-        return taps
+        used = shares.nonzero()
+        return np.asarray(coo_array((shares[used], (indices[used], used[0]))) @ weights)
 
     def response(self, s: Complexes) -> Complexes:
         """The transfer function of each channel: [*s.shape, channels]."""

@@ -11,36 +11,42 @@ _POINTS = 90  # of the narrow band around the mode that the pencil is given
 _HALF_FILTER = 8  # in those points
 
 
-def dominant_mode(
-    signal: Reals, dt: float, max_frequency: float, near: float | None = None
-) -> complex | None:
-    """s = growth rate + 2πi frequency of the mode that is strongest when the signal ends.
+def strongest_modes(
+    signal: Reals, dt: float, max_frequency: float, count: int = 1, near: float | None = None
+) -> list[complex]:
+    """s = growth rate + 2πi frequency of up to `count` modes, the strongest at the end first.
 
-    With `near` (Hz), of the mode at about that frequency.
+    With `near` (Hz), of the one mode at about that frequency.
     """
     if len(signal) < 24 or not signal.std() > 0:
-        return None
+        return []
     signal = signal / abs(signal).max()
-    early, late = block_rms(signal, len(signal) // 2) + 1e-30
-    levelled = signal * (early / late) ** np.linspace(-1, 1, len(signal))
-    if near is None:
-        _, frequencies, _ = recent_lines(levelled, dt, 1)
-        frequencies = frequencies[frequencies <= max_frequency]
-        if not len(frequencies):
-            return None
-    centre = near or frequencies[0]
+    if near is not None:
+        lines = [near]
+    else:
+        early, late = block_rms(signal, len(signal) // 2) + 1e-30
+        levelled = signal * (early / late) ** np.linspace(-1, 1, len(signal))
+        recent, frequencies, heights = recent_lines(levelled, dt, 1)
+        # Fainter lines may be the filter's leakage from a drift that does not oscillate.
+        lines = list(frequencies[(frequencies <= max_frequency) & (heights > 3e-3 * recent.std())])
+    modes = (_mode_near(signal, dt, line) for line in lines[:count])
+    return [s for s in modes if s is not None and s.imag <= 2 * np.pi * max_frequency]
+
+
+def _mode_near(signal: Reals, dt: float, line: float) -> complex | None:
     # A filter keeps each exponential an exponential, so narrowing the band costs no accuracy.
-    step = len(signal) // (_POINTS + 2 * _HALF_FILTER)
+    step, centre = len(signal) // (_POINTS + 2 * _HALF_FILTER), line
     if step < 2:
         step, centre, points = 1, 0.0, signal.astype(complex)
     else:
         points = _narrow_band(signal, dt, centre, step)
     poles, strengths = _pencil(points)
     rates = np.log(poles) / (step * dt) + 2j * np.pi * centre
-    frequency = rates.imag / (2 * np.pi)
-    strengths[(frequency * len(signal) * dt < 1) | (frequency > max_frequency)] = 0
-    if near is not None:
-        strengths /= 1 + ((frequency - near) * len(signal) * dt) ** 4
+    cycles = rates.imag / (2 * np.pi) * len(signal) * dt
+    away = abs(cycles - line * len(signal) * dt)
+    # What is fainter than this may have leaked through the filter from another frequency.
+    audible = strengths > 1e-4 * signal[-len(signal) // 3 :].std() * np.sqrt(len(points) / 3)
+    strengths *= audible * (cycles > 1) * (away < 4 + 0.03 * cycles) / (1 + (away / 2) ** 2)
     return complex(rates[strengths.argmax()]) if strengths.any() else None
 
 
@@ -87,25 +93,27 @@ def rising_part(signal: Reals, block: int, ceiling: float) -> Reals | None:
     return signal[int(0.35 * end * block) : end * block]
 
 
-def _before_any_tail(signal: Reals) -> Reals:
-    """Wall friction and entropy leave a slow tail that outlasts the oscillation, and hides it."""
-    above = signal > signal[-len(signal) // 20 :].mean()
-    crossings = np.append(np.flatnonzero(above[1:] != above[:-1]), len(signal))
-    gaps = np.flatnonzero(np.diff(crossings) > len(signal) / 5)
-    return signal[: int(1.3 * crossings[gaps[0]])] if len(gaps) else signal
+def least_damped(
+    signal: Reals, dt: float, max_frequency: float, floor: float, count: int, near: float | None
+) -> complex | None:
+    """Of the `count` strongest modes while the signal falls from its loudest to `floor` (rms)."""
+    start, end = _falling_span(signal, floor)
+    # Wall friction and entropy leave a slow tail, which outlasts the oscillation and hides it.
+    while end - start > 40:
+        part = signal[start + int(0.35 * (end - start)) : end]
+        if modes := strongest_modes(part, dt, max_frequency, count, near):
+            return max(modes, key=lambda s: s.real)
+        end = start + int(0.6 * (end - start))
+    return None
 
 
-def falling_part(signal: Reals, floor: float) -> Reals | None:
-    """The later part of the stretch in which the signal falls from its loudest to `floor` (rms).
-
-    None if it was never well above the floor.
-    """
-    signal = _before_any_tail(signal)
+def _falling_span(signal: Reals, floor: float) -> tuple[int, int]:
+    """Empty if the signal was never well above the floor."""
     # A fast decay needs finer blocks.
     for block in (max(len(signal) // 200, 8), max(len(signal) // 4000, 8)):
         levels = block_rms(signal, block)
-        if len(levels) < 3 or levels.max() < 2 * floor:
-            return None
+        if len(levels) < 3 or levels.max() <= 2 * floor:
+            return 0, 0
         # The end of a plateau, such as a loudspeaker leaves, and not a chance peak within it.
         start = int(np.flatnonzero(levels > 0.9 * levels.max())[-1])
         start = start if start < 0.9 * len(levels) else 0
@@ -114,4 +122,4 @@ def falling_part(signal: Reals, floor: float) -> Reals | None:
         if length >= 20:
             break
         signal = signal[: (start + length + 2) * block]
-    return signal[int((start + 0.35 * length) * block) : (start + length) * block]
+    return start * block, (start + length) * block

@@ -95,9 +95,14 @@ class Envelope:
     carrier: float
 
     @classmethod
-    def of(cls, signal: Reals, dt: float, frequency: float, harmonics: int = 1) -> "Envelope":
-        """Overlapping blocks, the last of which ends with the signal."""
-        hop = max(1, min(round(BLOCK_PERIODS / (4 * frequency * dt)), len(signal) // 6))
+    def of(
+        cls, signal: Reals, dt: float, frequency: float, harmonics: int = 1, order: int = 1
+    ) -> "Envelope":
+        """Overlapping blocks, the last of which ends with the signal.
+
+        If `frequency` is itself the harmonic of this `order`, blocks are that much longer.
+        """
+        hop = max(1, min(round(order * BLOCK_PERIODS / (4 * frequency * dt)), len(signal) // 6))
         length = min(4 * hop, len(signal))
         offsets = (np.arange(length) - (length - 1) / 2) * dt
         turning = np.exp(-2j * np.pi * frequency * np.outer(offsets, np.arange(1, harmonics + 1)))

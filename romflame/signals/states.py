@@ -113,12 +113,13 @@ def clean_state(
         if sure:
             return Finding("stable", heights[0] < 1e-3 * peak, frequency, 0)
 
-    fundamental = lines[0] / harmonic_order(last, lines[0], FOREIGN * heights[0])
+    order = harmonic_order(last, lines[0], FOREIGN * heights[0])
+    fundamental, block = lines[0] / order, min(size, order * block)
     foreign = is_foreign(lines, fundamental, last.resolution)
     invaded = (foreign & (early > 1e-3) & (late > 1e-3) & exponential).any()
-    envelope = Envelope.of(window, dt, lines[0])
+    envelope = Envelope.of(window, dt, lines[0], order=order)
     ripple = float(np.ptp(envelope.amplitude) / envelope.amplitude.mean())
-    frequency = Envelope.of(window[-length:], dt, lines[0]).frequency * fundamental / lines[0]
+    frequency = Envelope.of(window[-length:], dt, lines[0], order=order).frequency / order
     spoilers = foreign & (heights > FOREIGN * heights[0])
 
     if not linear and not invaded and not spoilers.any() and _arrived(early[0], late[0], ripple):

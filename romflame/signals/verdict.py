@@ -6,7 +6,7 @@ from math import inf, pi
 import numpy as np
 
 from romflame.arrays import Complexes, Reals
-from romflame.signals.growth import dominant_mode, falling_part, rising_part
+from romflame.signals.growth import least_damped, rising_part, strongest_modes
 from romflame.signals.noisy_states import DOMINANT, noisy_state, share_of_variance
 from romflame.signals.spectrum import BLOCK_PERIODS, Spectrum, harmonics, recent_lines
 from romflame.signals.states import Finding, State, clean_state
@@ -65,23 +65,34 @@ def judge(
     late_level = float(signal[-min(len(signal) // 8, _LONGEST_SPECTRUM) :].std())
     if verdict.state == "stable":
         # Where noise has taken over by the end, only what stood well above it was a decay.
-        drowned = noisy and not verdict.window
-        part = falling_part(start, max(30 * floor, 2 * late_level * drowned))
-    elif linear or not verdict.frequency:
-        part = start[len(start) // 3 :]
-    else:
-        block = max(8, round(2 / (verdict.frequency * dt)))
-        part = rising_part(start, block, (0.3 if noisy else 0.03) * late_level)
-        if part is None and verdict.state == "growing":
-            part = start[len(start) // 8 : len(start) // 2]
-    near = verdict.frequency if (verdict.window if noisy else linear) else None
-    mode = None if part is None else dominant_mode(part, dt, max_frequency, near)
-    if verdict.state == "stable":
+        audible = max(floor, 2 * late_level * (noisy and not verdict.window))
+        near = verdict.frequency if noisy and verdict.window else None
+        mode = least_damped(start, dt, max_frequency, audible, 1 if noisy else 5, near)
         verdict = replace(verdict, window=0)
+    else:
+        part = _small_amplitude_part(
+            start, dt, verdict, linear, (0.3 if noisy else 0.03) * late_level
+        )
+        near = verdict.frequency
+        modes = strongest_modes(part, dt, max_frequency, 1, near) if near else []
+        if not noisy:
+            modes += strongest_modes(part, dt, max_frequency, 3 if linear else 1)
+        mode = max(modes, key=lambda s: s.real, default=None)
     if mode is None:
         return verdict
-    frequency = verdict.frequency if verdict.window else mode.imag / (2 * pi)
+    frequency = verdict.frequency if verdict.window and not linear else mode.imag / (2 * pi)
     return replace(verdict, growth_rate=mode.real, frequency=frequency)
+
+
+def _small_amplitude_part(
+    start: Reals, dt: float, verdict: Verdict, linear: bool, ceiling: float
+) -> Reals:
+    if linear or not verdict.frequency:
+        return start[len(start) // 3 :]
+    part = rising_part(start, max(8, round(2 / (verdict.frequency * dt))), ceiling)
+    if part is not None:
+        return part
+    return start[len(start) // 8 : len(start) // 2] if verdict.state == "growing" else start[:0]
 
 
 def judge_state(

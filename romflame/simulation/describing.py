@@ -112,6 +112,33 @@ def forced_harmonics(
     return q.swapaxes(0, 1)
 
 
+def rough_gains(model: FlameModel, frequency: Reals, amplitude: Reals) -> Complexes:
+    """q/u at the fundamental, good enough to search or to draw: [frequencies, amplitudes]."""
+    u = np.zeros((len(frequency) * len(amplitude), 2), complex)
+    u[:, 1] = np.tile(amplitude, len(frequency))
+    q = model.periodic(np.repeat(frequency, len(amplitude)), u, 24)[:, 1]
+    return np.asarray(q.reshape(len(frequency), -1) / amplitude)
+
+
+def operating_point(
+    models: Sequence[FlameModel], frequency: float | None, amplitude: float | None
+) -> dict[str, Variable]:
+    """The first flame's describing function around an oscillation, and when that was small."""
+    if not (models and frequency):
+        return {}
+    traits = models[0].traits
+    top = max(min(traits.band or np.inf, 3 * frequency), 1.1 * frequency)
+    f = np.linspace(top / 45, top, 45)
+    amplitude = None if traits.linear else amplitude
+    a = np.array([min(0.01, amplitude / 2), amplitude] if amplitude else [0.01])
+    dims = ("describing.amplitude", "describing.frequency")
+    return {
+        dims[0]: Variable(a, dims[:1]),
+        dims[1]: Variable(f, dims[1:], "Hz"),
+        "describing": Variable(rough_gains(models[0], f, a).T, dims),
+    }
+
+
 def default_frequencies(traits: Traits, count: int = 50) -> Reals:
     top = min(traits.band or 1000.0, max(1000.0, 20 / max(traits.memory, 1e-3)))
     return np.linspace(max(traits.lowest_frequency, top / count), top, count)

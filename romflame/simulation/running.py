@@ -1,6 +1,5 @@
 """Stepping a combustor through time, and the result that says what it did."""
 
-from dataclasses import replace
 from math import ceil
 from typing import Any, ClassVar
 
@@ -22,7 +21,7 @@ from romflame.simulation.oscillation import (
     named_harmonics,
     signal_units,
 )
-from romflame.simulation.settling import settle
+from romflame.simulation.settling import settle, with_small_amplitudes
 from romflame.simulation.stepping import Simulation, Swing
 from romflame.simulation.trust import FlameReport, flame_report, outside_band, outside_range
 
@@ -55,10 +54,7 @@ def simulate(
     verdict, settings = settle(simulation, progress), combustor.case.run
     if not settings.dt and (finer := _finer_step(simulation, verdict)):
         return simulate(combustor.running(dt=finer), start, progress)
-    if settings.noise and settings.kick:
-        # Noise hides the small-amplitude phase; without it the same rig shows it exactly.
-        quiet = Simulation(combustor.undisturbed().running(duration=None))
-        verdict = replace(verdict, growth_rate=settle(quiet).growth_rate)
+    verdict = with_small_amplitudes(simulation, verdict)
     result = result_of(simulation, verdict)
     checks = against_reference(result, combustor.reference)
     failures = (*result.failures, *complaints(checks))

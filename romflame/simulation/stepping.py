@@ -21,8 +21,9 @@ BLOWN_UP = 1e6
 
 
 def time_step(combustor: Combustor) -> float:
-    """24 steps to a period of the highest frequency at which a flame or a loudspeaker acts, and 4
-    to one of `max_frequency`. A flame's own step is taken if it gives 6 to the latter."""
+    """32 steps to a period of the highest frequency at which a flame or a loudspeaker acts, and 4
+    to 24 to one of `max_frequency`.
+    A flame's own step is taken if it is as short, or gives 6 there."""
     limit, given = combustor.acoustics.max_frequency, combustor.case.run.dt
     if given:
         if given > 1 / (3 * limit):
@@ -32,12 +33,15 @@ def time_step(combustor: Combustor) -> float:
             )
         return given
     traits = [model.traits for model in combustor.flames]
-    own = min((each.dt for each in traits if each.dt), default=np.inf)
-    if own <= 1 / (6 * limit):
-        return own
     active = [each.band or limit for each in traits] or [limit]
     active += [tone.frequency for tone in combustor.acoustics.tones]
-    return min(1 / (4 * limit), 1 / (24 * min(max(active), limit)))
+    step = max(1 / (32 * max(active)), 1 / (24 * limit))
+    # A duct shorter than a step is accurate to second order only, and a cone is many of them.
+    delays = np.array([equation.delay for equation in combustor.acoustics.system.equations])
+    short = delays[delays < min(step, 1 / (4 * limit))].sum() / (delays.sum() or 1)
+    step = min(1 / (4 * limit), step / float(np.sqrt(1 + 8 * short)))
+    own = min((each.dt for each in traits if each.dt), default=np.inf)
+    return own if own <= max(step, 1 / (6 * limit)) else step
 
 
 class Swing(NamedTuple):

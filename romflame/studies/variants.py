@@ -9,14 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from romflame.analysis.starting import start_from
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor, FlameChoice, build_combustor
 from romflame.case.flames import CaseLoader
 from romflame.case.schema import Case
 from romflame.errors import InputError
 from romflame.settings import Overrides
+from romflame.simulation.running import simulate
 from romflame.studies.runner import Job, Journal, Outcome, Workers
-from romflame.studies.verification import run
 from romflame.version import __version__
 
 
@@ -102,7 +103,7 @@ class Study:
 
 def brief(combustor: Combustor) -> Outcome:
     """A run, as the few figures that a study keeps of it."""
-    result = run(combustor)
+    result = simulate(combustor, start_from(combustor))
     outcome = result.model_dump(
         include={"state", "frequency", "amplitude", "growth_rate", "harmonics"}
     )

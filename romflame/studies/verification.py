@@ -13,6 +13,7 @@ from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
 from romflame.settings import Overrides
 from romflame.simulation.agreement import Agreement, complaints
+from romflame.simulation.describing import operating_point
 from romflame.simulation.running import RunResult, simulate
 
 _FREQUENCY, _AMPLITUDE = 0.002, 0.01
@@ -32,11 +33,12 @@ def run(
     """
     combustor = load_combustor(case, flame, overrides)
     result = simulate(combustor, start_from(combustor), progress)
+    result.arrays.update(operating_point(combustor.flames, result.frequency, result.amplitude))
     if not verify:
         return result
     # Noise and loudspeakers are no part of what the three methods have in common.
     quiet, checked = combustor.undisturbed(), result
-    if combustor.case.run.noise or combustor.acoustics.tones:
+    if combustor.disturbed:
         checked = simulate(quiet, start_from(quiet), progress)
     checks = [
         *_at_half_the_step(quiet, checked, progress),
@@ -84,10 +86,8 @@ def _against_modes(combustor: Combustor, result: RunResult) -> list[Agreement]:
     top, name = combustor.acoustics.max_frequency, "modes"
     growing = loop.growing(top)
     at_rest = "unstable" if len(growing) else "stable"
-    if combustor.case.run.start or combustor.case.run.kick > 0.1:
-        return []  # a run that starts loud says nothing of small amplitudes
     checks = [
-        Agreement.of_state(name, "stable" if result.state == "stable" else "unstable", at_rest)
+        Agreement.of_state(name, "unstable" if (result.growth_rate or 0) > 0 else "stable", at_rest)
     ]
     if result.growth_rate is None:
         return checks

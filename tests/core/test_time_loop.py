@@ -145,14 +145,14 @@ def test_two_flames_in_series():
 def test_sixty_ducts_shorter_than_a_step_are_one_duct():
     flame = {"type": "n_tau", "n": 1.0, "tau": 0.003, "cutoff": 75.0}
     case = burner(flame, velocity=STILL)
-    case["elements"][:1] = [duct(0.005) for _ in range(60)]
+    case["elements"][:1] = [duct(0.003) for _ in range(60)]
     result = romflame.run(case)
-    assert result.dt > 0.005 / C
+    assert result.dt > 0.003 / C
 
     def transfer(s):
         return np.exp(-s * 0.003) / (1 + s / (2 * np.pi * 75))
 
-    exact = two_duct_root(eigenvalue(result), transfer, 0.95, -0.9)
+    exact = two_duct_root(eigenvalue(result), transfer, 0.95, -0.9, (0.18, 0.7))
     assert eigenvalue(result) == pytest.approx(exact, abs=0.02)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from romflame import Complexes, NonNegative, Positive, Rational, Reals, jit
 from romflame.flame import FlameModel, FlameSettings, Kernel, Loader, Traits
-from romflame.signals import delay_taps, exact_step, harmonic_rates, harmonics_of, waveform
+from romflame.signals import Taps, delay_taps, exact_step, harmonic_rates, harmonics_of, waveform
 
 _LINEAR, _TANH, _CLIP, _HECKL = range(4)
 
@@ -82,8 +82,17 @@ class Law(FlameModel):
     def transfer(self, s: Complexes) -> Complexes:
         return self.linear.at(s) * (self.level * math.sqrt(3) / 2 if self.shape == _HECKL else 1)
 
+    @cached_property
+    def _delay_line(self) -> Taps:
+        """The delay as the time loop has it, with its low-pass above the limit."""
+        dt = 1 / (24 * (self.max_frequency or 1))
+        return Taps(delay_taps(self.linear.delay, dt, self.max_frequency)[:, None], dt)
+
     def periodic(self, frequency: Reals, u: Complexes, samples: int = 64) -> Complexes:
-        filtered = u * self.linear.at(harmonic_rates(frequency, u.shape[1]))
+        rates = harmonic_rates(frequency, u.shape[1])
+        filtered = u * self.linear.at(rates)
+        if self.max_frequency and abs(rates).max() > 2 * np.pi * self.max_frequency:
+            filtered *= abs(self._delay_line.response(rates)[..., 0])
         if self.shape == _LINEAR:
             return filtered
         # A corner or a cusp makes harmonics that fall off slowly.
