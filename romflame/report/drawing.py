@@ -1,6 +1,6 @@
 """Figures that can be drawn on any matplotlib axis, in whatever style the user has set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -16,40 +16,52 @@ class Drawing(NamedTuple):
     caption: str
     draw: Callable[["Axes"], None]
     wide: bool = False
+    """Whether it takes a whole row, where others stand in pairs."""
 
 
 def drawings(result: Result) -> dict[str, Drawing]:
+    """The figures of a result, by name."""
     return dict(import_module(f"romflame.report.{result.kind}").drawings(result))
 
 
 def draw(drawing: Drawing, ax: "Axes") -> None:
-    import matplotlib
-
-    # Names from users' files are text, also where they hold a dollar sign.
-    with matplotlib.rc_context({"text.parse_math": False}):
-        drawing.draw(ax)
+    earlier = len(ax.texts)
+    drawing.draw(ax)
+    texts = [ax.xaxis.label, ax.yaxis.label, *ax.texts[earlier:]]
+    if legend := ax.get_legend():
+        texts += [legend.get_title(), *legend.get_texts()]
+    # Names from users' files are text, also where they hold a dollar sign. Numbers on the axes are
+    # left alone, since matplotlib writes powers of ten as mathematics.
+    for text in texts:
+        text.set_parse_math(False)
+        text.set_usetex(False)
 
 
 def plot(result: Result, figure: str | None = None, ax: "Axes | None" = None) -> "Figure":
     """All figures of a result side by side, or the one named. With `ax` alone, the first."""
     chosen = drawings(result)
+    if not chosen:
+        raise InputError("this result has nothing to draw")
     if figure is not None or ax is not None:
-        name = figure or next(iter(chosen), "")
+        name = figure or next(iter(chosen))
         if name not in chosen:
             raise InputError(f"no figure is named {name!r}; {choices(name, chosen)}")
         chosen = {name: chosen[name]}
-    if not chosen:
-        raise InputError("this result has nothing to draw")
-    axes = [ax] if ax is not None else _grid(len(chosen))
+    axes = [ax] if ax is not None else _grid(chosen.values())
     for drawing, axis in zip(chosen.values(), axes, strict=True):
         draw(drawing, axis)
     return cast("Figure", axes[0].get_figure(root=True))
 
 
-def _grid(count: int) -> list["Axes"]:
+def _grid(chosen: Iterable[Drawing]) -> list["Axes"]:
     from matplotlib import pyplot
 
-    columns, rows = min(count, 2), -(-count // 2)
-    size = None if count == 1 else (5.5 * columns, 3.4 * rows)
-    figure = pyplot.figure(figsize=size, layout="constrained")
-    return [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+    cells, free = list[tuple[int, int]](), 1
+    for drawing in chosen:
+        first = free + (drawing.wide and free % 2 == 0)
+        cells.append((first, first + drawing.wide))
+        free = cells[-1][1] + 1
+    if len(cells) == 1:
+        return [pyplot.figure(layout="constrained").add_subplot()]
+    figure = pyplot.figure(figsize=(11, 3.2 * (free // 2)), layout="constrained")
+    return [figure.add_subplot(free // 2, 2, span) for span in cells]

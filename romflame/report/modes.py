@@ -1,5 +1,102 @@
+"""The figures of `modes`."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from romflame.analysis.eigenmodes import ModesResult
+from romflame.arrays import Integers
+from romflame.report import marks
+from romflame.report.combustor import POSITION, combustor_drawings, places
 from romflame.report.drawing import Drawing
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-def drawings(result: object) -> dict[str, Drawing]:
-    return {}
+_MOST_SHAPES, _MOST_LABELS = 4, 12
+
+
+def drawings(result: ModesResult) -> dict[str, Drawing]:
+    flames = f" The flames are at amplitude {result.amplitude:g}." if result.amplitude else ""
+    caption = f"The modes in the complex plane, over the window that was searched.{flames}"
+    found = {"modes": Drawing(caption, partial(_plane, result), wide=True)}
+    some = "the modes" if len(result.modes) <= _MOST_SHAPES else "the least stable modes"
+    if "pressure" in result.arrays:
+        captions = {
+            "pressure": f"The shapes of {some}, each scaled to a peak of 1\N{NO-BREAK SPACE}Pa.",
+            "velocity": "The velocity that goes with that pressure.",
+        }
+        found |= {k: Drawing(text, partial(_shapes, result, k)) for k, text in captions.items()}
+    elif "signals" in result.arrays:
+        caption = f"The shapes of {some}, each scaled to a peak of 1."
+        found["shapes"] = Drawing(caption, partial(_at_signals, result), wide=True)
+    return found | combustor_drawings(result.layout)
+
+
+def _leading(result: ModesResult, most: int) -> Integers:
+    """The least stable modes, in order of frequency. A decay that does not oscillate comes last."""
+    frequency, growth = (result.arrays[name].values for name in ("frequency", "growth_rate"))
+    return np.sort(np.lexsort((-growth.round(6), (frequency == 0) & (growth <= 0)))[:most])
+
+
+def _twins(result: ModesResult, index: int) -> list[int]:
+    """The modes that coincide with this one, as the pairs of an annulus do."""
+    roots = result.arrays["growth_rate"].values + 1j * result.arrays["frequency"].values
+    return np.flatnonzero(abs(roots - roots[index]) < 1e-3).tolist()
+
+
+def _label(result: ModesResult, index: int) -> str:
+    twins = _twins(result, index)
+    number = f" ({twins.index(index) + 1})" if len(twins) > 1 else ""
+    return f"{result.modes[index].frequency:.5g} Hz{number}"
+
+
+def _plane(result: ModesResult, ax: "Axes") -> None:
+    frequency, growth = (result.arrays[name].values for name in ("frequency", "growth_rate"))
+    for chosen, style, label in ((growth > 0, "C3^", "grows"), (growth <= 0, "C0o", "decays")):
+        if chosen.any():
+            ax.plot(frequency[chosen], growth[chosen], style, label=label, clip_on=False)
+    reach = min(max(1.5 * abs(growth).max(initial=0), 1), 1.2 * result.max_growth)
+    reach = reach if len(growth) else result.max_growth
+    top = max(1.3 * growth.max(initial=0), 0.3 * reach)
+    ax.set(xlim=(result.min_frequency, result.max_frequency), xlabel=marks.FREQUENCY)
+    ax.set(ylim=(min(1.2 * growth.min(initial=0), -0.3 * reach), top), ylabel=marks.GROWTH)
+    ax.axhspan(0, top, color="C3", alpha=0.06, linewidth=0)
+    marks.zero_line(ax)
+    room = 9 * (result.max_frequency - result.min_frequency) / marks.letters_across(ax)
+    written: list[float] = []
+    for index in sorted(_leading(result, _MOST_LABELS), key=lambda i: -growth[i]):
+        if all(abs(frequency[index] - other) > room for other in written):
+            written.append(frequency[index])
+            count, place = len(_twins(result, index)), (frequency[index], growth[index])
+            text = f"{count} × {frequency[index]:.5g} Hz".removeprefix("1 × ")
+            marks.write_by(ax, text, *place, above=growth[index] > 0)
+    if not result.modes:
+        marks.note(ax, "No mode lies in this window.")
+    marks.legend(ax)
+
+
+def _shapes(result: ModesResult, quantity: str, ax: "Axes") -> None:
+    x, shapes = result.arrays["x"].values, result.arrays[quantity]
+    for colour, index in enumerate(_leading(result, _MOST_SHAPES)):
+        ax.plot(x, abs(shapes.values[index]), color=f"C{colour}", label=_label(result, index))
+    for at in places(result.layout.flames if result.layout else {}).values():
+        ax.axvline(at, color=marks.GREY, linestyle=":", linewidth=1, label="flame")
+    ax.set(xlabel=POSITION, ylabel=f"{quantity} amplitude ({shapes.units})", xlim=(x[0], x[-1]))
+    marks.from_zero(ax)
+    marks.legend(ax)
+
+
+def _at_signals(result: ModesResult, ax: "Axes") -> None:
+    """Without ducts, a shape is known at the flames or, if there are none, at the probes."""
+    names = result.arrays["signal"].values
+    at_flames = np.strings.endswith(names, ".u")
+    shown = at_flames if at_flames.any() else ~at_flames
+    for colour, index in enumerate(_leading(result, _MOST_SHAPES)):
+        shape = abs(result.arrays["signals"].values[index, shown])
+        ax.plot(shape, "o-", color=f"C{colour}", linewidth=0.8, label=_label(result, index))
+    marks.name_ticks(ax, "x", names[shown])
+    ax.set(xlabel="signal", ylabel="relative amplitude (-)")
+    marks.from_zero(ax)
+    marks.legend(ax)

@@ -1,5 +1,32 @@
+"""The figures of `run`."""
+
+from functools import partial
+
+from romflame.report.combustor import combustor_drawings
+from romflame.report.describing import operating_drawings
 from romflame.report.drawing import Drawing
+from romflame.report.oscillation import SignalFigures
+from romflame.report.timeline import Timeline
+from romflame.simulation.running import RunResult
+
+_MOST_PROBES = 6
 
 
-def drawings(result: object) -> dict[str, Drawing]:
-    return {}
+def drawings(result: RunResult) -> dict[str, Drawing]:
+    first, flame = next(iter(result.flames.items()), (None, None))
+    figures = SignalFigures(Timeline(result), flame)
+    probes = list(result.signals)[2 * len(result.flames) :]
+    # One axis has one unit: that of the first probe.
+    alike = [p for p in probes if result.arrays[p].units == result.arrays[probes[0]].units]
+    found = figures.drawings([f"{first}.u", f"{first}.q"] if flame else alike[:_MOST_PROBES])
+    found = {"trace": found["trace"]} | combustor_drawings(result.layout) | found
+    if flame is None:
+        return found
+    found |= operating_drawings(result.arrays, result.frequency, flame.band)
+    if "periods" in found and result.amplitude:
+        caption = "Heat release against velocity. A linear flame draws an ellipse."
+        found["loop"] = Drawing(caption, partial(figures.against_judged, f"{first}.q"))
+    if "periods" in found and alike:
+        draw = partial(figures.periods, alike[:_MOST_PROBES])
+        found["probes"] = Drawing("The same periods at the probes.", draw, "loop" not in found)
+    return found
