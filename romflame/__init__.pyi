@@ -36,6 +36,7 @@ from .case.schema import Case as Case
 from .case.schema import RunSettings as RunSettings
 from .case.schema import Start as Start
 from .case.schema import load_case as load_case
+from .case.starter import init as init
 from .case.uncertain import Uncertain as Uncertain
 from .compiled import jit as jit
 from .errors import InputError as InputError

@@ -23,6 +23,15 @@ def _wrote_case(path: Path, as_json: bool) -> None:
 
 
 @app.command()
+def init(
+    path: Annotated[Path, typer.Argument(metavar="[CASE]")] = Path("case.toml"),
+    as_json: Json = False,
+) -> None:
+    """Write a commented case file that runs as it is."""
+    _wrote_case(romflame.init(path), as_json)
+
+
+@app.command()
 def import_oscilos(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="An OSCILOS_lite input folder.")],
     out: Annotated[

@@ -37,7 +37,7 @@ def check_writable(folder: Path, names: Iterable[str]) -> None:
         if path.exists() and not _is_ours(path):
             raise InputError(
                 f"{path} is not a file as romflame wrote it, so it is left alone; "
-                "move it, or choose another place with --out"
+                "move it, or choose another place for the output"
             )
 
 

@@ -59,13 +59,13 @@ def test_switches_act_in_time(switch):
 
 
 def test_a_sharp_resonator_lands_where_modes_puts_it_at_the_coarsest_default_step():
-    # The flame's band sets 24 steps to a period of 450 Hz; the resonator has a Q of 400 at 437 Hz.
+    # The flame's band sets 32 steps to a period of 450 Hz; the resonator has a Q of 400 at 437 Hz.
     silent = romflame.HistoryFlame(lambda u: 0 * u[..., 0], 1e-4, 4, band=450.0, batched=True)
     case = burner(silent, inlet=0.5, outlet=-0.5)
     case["elements"].insert(1, helmholtz(4e-6, 0.002, 0.05, bias_velocity=0.3))
     s = max(eigenvalues(case, 450), key=np.real)
     result = romflame.run(case, overrides={"run.duration": 1.0})
-    assert result.dt == pytest.approx(1 / (24 * 450))
+    assert result.dt == pytest.approx(1 / (32 * 450))
     assert result.frequency == pytest.approx(s.imag / (2 * np.pi), abs=0.01)
     assert result.growth_rate == pytest.approx(s.real, rel=0.02)
 

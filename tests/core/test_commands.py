@@ -309,3 +309,11 @@ def test_sweep_compare_and_uncertainty(case, cli):
     assert np.histogram(levels, 8, (0.1, 0.3))[0].tolist() == [1] * 8
     in_proportion = romflame.run(case).amplitude * np.mean(levels) / 0.2
     assert spread["amplitude"]["mean"] == pytest.approx(in_proportion, rel=2e-3)
+
+
+def test_init_writes_a_case_that_runs_and_never_replaces_an_edited_one(case, cli):
+    assert cli("init", "--json") == {"path": "case.toml"}
+    for flame in ("slit", "delay"):
+        assert romflame.run("case.toml", flame).state == "limit_cycle"
+    Path("case.toml").write_text("# mine")
+    assert "left alone" in cli("init", status=2)
