@@ -16,7 +16,7 @@ _Width = Annotated[int, Field(ge=1, le=1024)]
 class Mlp(Trainer):
     """A small band-limited network, taught by recurrent models of the records."""
 
-    layers: Annotated[tuple[_Width, ...], Field(min_length=1, max_length=8)] = (48, 32, 32, 16)
+    layers: Annotated[tuple[_Width, ...], Field(min_length=1, max_length=8)] = (64, 48, 32)
     """The tanh units of each hidden layer."""
     effort: Annotated[float, Field(ge=0.01, le=100)] = 1.0
     """A factor on the number of steps of the optimiser."""
@@ -51,9 +51,9 @@ class Mlp(Trainer):
             check_device(self.device)
 
     def fit(self, task: Task) -> Fitted:
-        return self.fit_members(task, [task.train], teachers=3)
+        return self.fit_members(task, [task.train])
 
-    def fit_members(self, task: Task, samples: Sequence[Windows], teachers: int = 1) -> Fitted:
+    def fit_members(self, task: Task, samples: Sequence[Windows]) -> Fitted:
         """One member for each sample of the training windows."""
         from romflame_plugins.trainers.networks import default, published
         from romflame_plugins.trainers.networks.runtime import computing
@@ -63,4 +63,4 @@ class Mlp(Trainer):
                 recipe = published.RECIPES[self.preset]
                 recipe = recipe._replace(epochs=self.epochs or recipe.epochs)
                 return published.fit(task, samples, self.layers, recipe, runtime)
-            return default.fit(task, samples, teachers, self.layers, self.effort, runtime)
+            return default.fit(task, samples, self.layers, self.effort, runtime)

@@ -29,8 +29,8 @@ from romflame_plugins.trainers.networks.runtime import Runtime, as_array, joined
 from romflame_plugins.trainers.networks.students import Students
 from romflame_plugins.trainers.networks.teachers import Parameters, Teachers
 
-_TEACHER_STEPS, _STUDENT_STEPS = 2000, 6000
-_CASES_PER_STEP, _MOST_CASES = 50, 1_000_000
+_TEACHER_STEPS, _STUDENT_STEPS = 2000, 4500
+_CASES_PER_STEP, _MOST_CASES = 80, 1_000_000
 _USUAL_PERIODS = 1200
 """Of the top of the band, in the training set. More data than that earns more steps."""
 _AT_ONCE = 16
@@ -39,13 +39,14 @@ _AT_ONCE = 16
 def fit(
     task: Task,
     samples: Sequence[Windows],
-    teachers: int,
     layers: Sequence[int],
     effort: float,
     runtime: Runtime,
 ) -> Fitted:
-    """A network for each sample, which learns from the mean of so many `teachers`."""
+    """A network for each sample of the training windows."""
     train = task.train
+    # A lone network learns from the mean of several teachers. An ensemble averages by itself.
+    teachers, batch = (3, 512) if samples[0] is train else (1, 256)
     effort *= np.clip(len(train) * train.dt * task.band / _USUAL_PERIODS, 1, 16) ** 0.5
     steps = ceil(effort * _TEACHER_STEPS), ceil(effort * _STUDENT_STEPS)
     groups = [samples[first : first + _AT_ONCE] for first in range(0, len(samples), _AT_ONCE)]
@@ -53,7 +54,14 @@ def fit(
     features = band_features(train.taps, train.dt, task.band)
     features /= (train.at_most(2000) @ features).std(axis=0).max()
     school = _School(
-        task, features, teachers, layers, *steps, runtime, lambda: task.progress(next(done), total)
+        task,
+        features,
+        teachers,
+        layers,
+        *steps,
+        batch,
+        runtime,
+        lambda: task.progress(next(done), total),
     )
     taps, networks, shares = zip(*map(school.fit, groups), strict=True)
     share = float(np.concatenate(shares).mean())
@@ -69,6 +77,7 @@ class _School:
     layers: Sequence[int]
     teacher_steps: int
     student_steps: int
+    batch: int
     runtime: Runtime
     advance: Callable[[], None]
 
@@ -89,7 +98,8 @@ class _School:
         students = Students(len(samples), [self.features.shape[1], *self.layers], runtime)
         shares = np.zeros(len(samples))
         if errors.min() < 0.98:
-            students.learn(*self._examples(teachers, parameters), self.student_steps, self.advance)
+            examples = self._examples(teachers, parameters)
+            students.learn(*examples, self.student_steps, self.batch, self.advance)
             checked = task.validation.at_most(20_000)
             added = as_array(students(runtime.tensor(checked @ self.features)))
             for i in range(len(samples)):
@@ -106,10 +116,13 @@ class _School:
         forcing = invented_forcing(
             self.task, sequences, taps + (skipped + kept - 1) * stride, self.runtime.random
         )
-        oldest_first, features, answers = self.runtime.tensor(self.features[::-1]), [], []
-        for u in map(self.runtime.tensor, forcing):
-            features.append(u.unfold(-1, taps, stride)[:, skipped:].flatten(0, 1) @ oldest_first)
-            each = teachers(parameters, u[None])[..., skipped:].nan_to_num(0.0).clamp(-100, 100)
+        tensor, features, answers = self.runtime.tensor, [], []
+        limiting, filters = tensor(self.features[::-1]), tensor(teachers.filters[::-1])
+        for u in map(tensor, forcing):
+            windows = u.unfold(-1, taps, stride).transpose(0, 1).contiguous()
+            features.append(windows[skipped:].flatten(0, 1) @ limiting)
+            each = teachers(parameters, torch.einsum("tsl,lmi->mtsi", windows, filters))
+            each = each[:, skipped:].nan_to_num(0.0).clamp(-100, 100)
             answers.append(each.reshape(-1, self.teachers, len(u) * kept).mean(dim=1))
         return torch.cat(features), torch.cat(answers, dim=1)
 

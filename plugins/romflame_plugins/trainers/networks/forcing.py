@@ -16,7 +16,7 @@ def invented_forcing(
     task: Task, count: int, length: int, random: np.random.Generator
 ) -> Iterator[Reals]:
     """Batches [sequences, length] of u within the band: blends of the recorded forcing, and the
-    nearly pure tones of limit cycles, from rest up to the recorded amplitudes."""
+    nearly pure tones of limit cycles, from rest to just above the recorded amplitudes."""
     train = task.train
     u = train.u[train.samples()]
     peak, pieces = abs(u).max(), np.array_split(u, max(1, len(u) // length))
@@ -43,7 +43,7 @@ def _blends(u: Reals, length: int, random: np.random.Generator) -> Reals:
     first, second = stretch(places), stretch(places + random.integers(-4, 4, _EACH) * length // 2)
     angle = random.uniform(0, np.pi / 4, _EACH)
     blends = first * np.cos(angle) + second * np.sin(angle)
-    levels = random.uniform(0.85, 1.05, _EACH) * random.uniform(0, 8, _EACH).clip(max=1)
+    levels = random.uniform(0.85, 1.2, _EACH) * random.uniform(0, 8, _EACH).clip(max=1)
     return np.asarray(levels * blends)
 
 

@@ -5,7 +5,6 @@ from math import ceil
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from romflame import Integers, Reals
@@ -13,7 +12,7 @@ from romflame.learning import Task, Windows
 from romflame_plugins.trainers.networks.soap import Soap
 from romflame_plugins.trainers.networks.teachers import Parameters, Teachers
 
-_SEQUENCES = 16
+_SEQUENCES = 15
 _HISTORIES = 1.75  # that a sequence is judged on, after its warm-up
 _RATE, _DECAY = 0.02, 0.01
 _CHECK_EVERY, _PATIENCE = 25, 400
@@ -25,33 +24,32 @@ class Lessons:
     def __init__(self, teachers: Teachers, samples: Sequence[Windows], targets: Reals) -> None:
         """`targets` is [teachers, places]. A window counts as often as a sample holds it."""
         self.teachers, self.windows = teachers, samples[0]
-        u, taps, stride = self.windows.u, self.windows.taps, teachers.stride
-        self.judged = np.arange(1 - ceil(_HISTORIES * taps / stride), 1) * stride
-        """The places that a stretch is judged at, from its last."""
-        self.span = len(self.judged) * stride
-        reach = self.span + (teachers.warm_up - 1) * stride
-        self.stretches = sliding_window_view(np.pad(u, (reach + taps - 1, self.span)), reach + taps)
-        counts = [np.bincount(each.ends, minlength=len(u)) for each in samples]
+        places, taps, stride = len(self.windows.u), self.windows.taps, teachers.stride
+        judged = ceil(_HISTORIES * taps / stride)
+        self.span = judged * stride
+        self.steps = np.arange(1 - judged - teachers.warm_up, 1)[:, None] * stride
+        """The places of a stretch, from its last."""
+        counts = [np.bincount(each.ends, minlength=places) for each in samples]
+        inputs = teachers.inputs(self.windows.at_places(np.arange(taps - 1, places)))
         # Places before the start count from the end, and so meet the same padding.
-        self.counts, self.targets = (
-            np.pad(np.asarray(each, np.float32), ((0, 0), (0, self.span)))
-            for each in (counts, targets)
-        )
+        table = np.zeros((len(samples), places + 2 * self.span, 2 + inputs.shape[2]), np.float32)
+        table[:, :places, 0], table[:, :places, 1] = counts, targets
+        table[:, taps - 1 : places, 2:] = inputs
+        self.table = teachers.runtime.tensor(table)
 
     def errors(self, weights: Sequence[Tensor], lasts: Integers) -> tuple[Tensor, Tensor]:
-        """The errors and how often each counts, on stretches that end at [teachers, sequences].
-
-        `weights` are the teachers' parameters, and then perhaps an offset for each record.
-        """
-        teachers, tensor = self.teachers, self.teachers.runtime.tensor
-        places = lasts[..., None] + self.judged
-        index = np.arange(len(lasts))[:, None, None], places
-        q = teachers(Parameters(*weights[:2]), tensor(self.stretches[lasts]))
-        errors = q[..., teachers.warm_up :] - tensor(self.targets[index])
+        """The errors and how often each counts, [teachers, steps, sequences], on stretches that
+        end at [teachers, sequences]. After the parameters, `weights` may hold records' offsets."""
+        teachers, (count, length, width) = self.teachers, self.table.shape
+        places, own = lasts[:, None] + self.steps, np.arange(count)[:, None, None]
+        index = torch.as_tensor((own * length + places % length).ravel(), device=self.table.device)
+        rows = self.table.view(-1, width).index_select(0, index).view(*places.shape, width)
+        errors = teachers(Parameters(*weights[:2]), rows[..., 2:]) - rows[..., 1]
         for offsets in weights[2:]:
             records = self.windows.at_places(places).records
-            errors = errors + offsets[index[0], 0, records] * tensor(self.windows.centred[records])
-        return errors, tensor(self.counts[index])
+            centred = teachers.runtime.tensor(self.windows.centred[records])
+            errors = errors + offsets[own, 0, records] * centred
+        return errors[:, teachers.warm_up :], rows[:, teachers.warm_up :, :, 0]
 
 
 def train_teachers(
@@ -101,10 +99,10 @@ def _loss(errors: Tensor, counts: Tensor) -> Tensor:
     """
     errors = errors * (counts > 0)
     seen, axes = errors.detach(), (1, 2)
-    persistence = (seen[..., 1:] * seen[..., :-1]).sum(axes, True) / (
+    persistence = (seen[:, 1:] * seen[:, :-1]).sum(axes, True) / (
         seen.square().sum(axes, True) + 1e-20
     )
-    errors = errors[..., 1:] - 0.9 * persistence.clamp(0, 1) * errors[..., :-1]
-    counts = counts[..., 1:]
-    usual = (errors.detach().abs() * counts).sum(-1, True) / (counts.sum(-1, True) + 1e-9)
+    errors = errors[:, 1:] - 0.9 * persistence.clamp(0, 1) * errors[:, :-1]
+    counts = counts[:, 1:]
+    usual = (errors.detach().abs() * counts).sum(1, True) / (counts.sum(1, True) + 1e-9)
     return (counts * torch.hypot(errors, usual + 1e-6)).sum()

@@ -12,9 +12,8 @@ from romflame.learning import Weights
 from romflame_plugins.trainers.networks.runtime import Runtime, as_array
 from romflame_plugins.trainers.networks.soap import Soap
 
-_BATCH = 256
-_RATE = 0.015
-_USUAL_ERROR = 0.1  # of the answers' deviation; the loss is linear above it
+_RATE = 0.02
+_USUAL_ERROR = 0.3  # of the answers' deviation; the loss is linear above it
 
 
 class Students:
@@ -31,21 +30,23 @@ class Students:
         """[cases, features] to [members, cases]."""
         with_rest = torch.nn.functional.pad(features, (0, 0, 1, 0))
         units = with_rest.expand(len(self.readout), -1, -1)
-        for layer in self.layers:
+        # Units hold tanh(x) / 2 = σ(2x) - 1/2, since torch's sigmoid is much the faster.
+        for depth, layer in enumerate(self.layers):
             matrix, bias = torch.split(layer, [units.shape[2], 1], dim=1)
-            units = torch.baddbmm(bias, units, matrix).tanh_()
+            units = torch.baddbmm(bias, units, matrix, beta=2, alpha=4 if depth else 2)
+            units = units.sigmoid_() - 0.5
         direct, last = torch.split(self.readout.mT, [self.inputs, units.shape[2]], dim=2)
-        q = torch.baddbmm(direct @ with_rest.T, last, units.mT)[:, 0]
+        q = torch.baddbmm(direct @ with_rest.T, last, units.mT, alpha=2)[:, 0]
         return q[:, 1:] - q[:, :1]
 
     def learn(
-        self, features: Tensor, answers: Tensor, steps: int, advance: Callable[[], None]
+        self, features: Tensor, answers: Tensor, steps: int, batch: int, advance: Callable[[], None]
     ) -> None:
         """Fit `answers` [members, cases], which are of order 1."""
         optimiser = Soap([*self.layers, self.readout], steps, _RATE, decay=0)
         usual = answers.new_tensor(_USUAL_ERROR)
         for _ in range(steps):
-            cases = torch.as_tensor(self.runtime.random.integers(len(features), size=_BATCH - 1))
+            cases = torch.as_tensor(self.runtime.random.integers(len(features), size=batch - 1))
             optimiser.minimise(torch.hypot(self(features[cases]) - answers[:, cases], usual).sum())
             advance()
 

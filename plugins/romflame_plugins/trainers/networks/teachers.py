@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from romflame import Reals
-from romflame.learning import Task
+from romflame.learning import Task, Windows
 from romflame_plugins.trainers.networks.runtime import Runtime
 
 _UNITS = 32
@@ -43,7 +43,7 @@ class Teachers:
         """The taps from one step to the next."""
         self.warm_up = ceil(0.75 * train.taps / self.stride)
         """The steps that it takes to forget the state it started from."""
-        self.filters = runtime.tensor(_input_filters(task, filters, self.stride))
+        self.filters = _input_filters(task, filters, self.stride)
         freedoms = 2 * task.band * train.taps * train.dt
         self.states = states = min(max(round(freedoms), _FEWEST_STATES), _MOST_STATES)
         holding, self.entering = _legendre_memory(states, self.stride / train.taps)
@@ -52,7 +52,7 @@ class Teachers:
         self.passing = runtime.tensor(np.eye(states + _UNITS, states))
 
     def initial(self) -> Parameters:
-        (members, _, inputs), states = self.filters.shape, self.states
+        (_, members, inputs), states = self.filters.shape, self.states
         into = self.runtime.normal(members, inputs + 1 + states, states + _UNITS)
         into[:, : inputs + 1] *= 0.3
         into[:, : inputs + 1, :states] *= 0.3
@@ -63,20 +63,23 @@ class Teachers:
         out[:, :states] = out[:, :, -1] = 0
         return Parameters(into, out)
 
-    def __call__(self, parameters: Parameters, u: Tensor) -> Tensor:
-        """q less the FIR filter's at every `stride`-th window of u, which is [members or 1,
-        sequences, samples]. The answer is [members, sequences, windows]."""
-        (into, out), (_, taps, count) = parameters, self.filters.shape
-        windows = u.unfold(-1, taps, self.stride)
-        inputs = (windows.flatten(1, 2) @ self.filters).view(-1, *windows.shape[1:3], count)
+    def inputs(self, windows: Windows) -> Reals:
+        """[members, windows, inputs]"""
+        mixed = windows @ self.filters.reshape(windows.taps, -1)
+        return mixed.reshape(len(windows), *self.filters.shape[1:]).swapaxes(0, 1)
+
+    def __call__(self, parameters: Parameters, inputs: Tensor) -> Tensor:
+        """q less the FIR filter's, [members, steps, sequences]. The `inputs` are those of
+        every `stride`-th window: [members, steps, sequences, inputs]."""
+        (into, out), count = parameters, inputs.shape[-1]
         # One more sequence is at rest. What it gives is taken off all others.
-        inputs = torch.nn.functional.pad(inputs.transpose(1, 2), (0, 0, 1, 0))
-        drive = torch.baddbmm(into[:, count, None], inputs.flatten(1, 2), into[:, :count])
+        inputs = torch.nn.functional.pad(inputs, (0, 0, 1, 0))
+        inputs = torch.nn.functional.pad(inputs, (0, 1), value=1.0)
         feedback = (out[..., :-1] + self.passing) @ (into[:, count + 1 :] + self.holding)
         q: Tensor = _Recurrence.apply(  # type: ignore[no-untyped-call]
-            drive.view(*inputs.shape[:3], -1), feedback, out[..., -1:], self.states
+            inputs, into[:, : count + 1], feedback, out[..., -1:]
         )
-        return (q[..., 1:] - q[..., :1]).mT
+        return q[..., 1:] - q[..., :1]
 
 
 def _legendre_memory(states: int, step: float) -> tuple[Reals, Reals]:
@@ -92,7 +95,7 @@ def _legendre_memory(states: int, step: float) -> tuple[Reals, Reals]:
 
 
 def _input_filters(task: Task, filters: Reals, stride: int) -> Reals:
-    """[members, taps, inputs], oldest tap first, each scaled to an output of unit variance."""
+    """[taps, members, inputs], each scaled to an output of unit variance."""
     train = task.train
     span = min(2 * stride, train.taps)
     count = min(ceil(2 * task.band * span * train.dt + 1.5), span)
@@ -102,7 +105,7 @@ def _input_filters(task: Task, filters: Reals, stride: int) -> Reals:
     deviations = (train.at_most(1000).histories() @ bank).std(axis=1, keepdims=True) + 1e-30
     # The higher differences of a smooth signal are mostly noise, so they stay small.
     deviations[..., :count] = np.maximum(deviations[..., :count], 0.1 * deviations[..., :1])
-    return np.asarray((bank / deviations)[:, ::-1])
+    return np.asarray(bank / deviations).swapaxes(0, 1)
 
 
 class _Recurrence(torch.autograd.Function):
@@ -110,36 +113,38 @@ class _Recurrence(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: Any, drive: Tensor, feedback: Tensor, readout: Tensor, states: int
+        context: Any, inputs: Tensor, entry: Tensor, feedback: Tensor, readout: Tensor
     ) -> Tensor:
-        """[members, steps, sequences, width] to [members, steps, sequences]."""
-        pre = drive.transpose(0, 1).clone(memory_format=torch.contiguous_format)
-        # silu(x) = x σ(x), and a gate that is wide open passes the state as it is.
-        opened = (torch.arange(pre.shape[-1], device=pre.device) < states) * 1e4
-        gates, values, previous = torch.empty_like(pre), torch.empty_like(pre), None
-        for now, gate, value in zip(pre.unbind(), gates.unbind(), values.unbind(), strict=True):
+        values = (inputs.flatten(1, 2) @ entry).view(*inputs.shape[:3], -1).transpose(0, 1)
+        values, previous = values.contiguous(), None
+        units = values[..., -_UNITS:]
+        before = torch.empty_like(units)
+        for now, unit, kept in zip(values.unbind(), units.unbind(), before.unbind(), strict=True):
             if previous is not None:
                 now.baddbmm_(previous, feedback)
-            previous = torch.mul(now, torch.add(now, opened, out=gate).sigmoid_(), out=value)
-        slopes = torch.addcmul(gates, values, 1 - gates)
+            kept.copy_(unit)
+            torch.nn.functional.silu(unit, inplace=True)
+            previous = now
         values = values.transpose(0, 1).contiguous()
-        context.save_for_backward(values, slopes, feedback, readout)
-        return (values.flatten(1, 2) @ readout).view(values.shape[:-1])
+        context.save_for_backward(inputs, values, before, feedback, readout)
+        return (readout.mT @ values.flatten(1, 2).mT).view(values.shape[:-1])
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        values, slopes, feedback, readout = context.saved_tensors
-        gradient = gradient.contiguous()
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor, Tensor]:
+        inputs, values, before, feedback, readout = context.saved_tensors
         adjoint = gradient.transpose(0, 1).contiguous()[..., None] * readout.mT
+        slopes = torch.ops.aten.silu_backward(torch.ones_like(before), before)
         backwards, following = feedback.mT.contiguous(), None
-        for now, slope in zip(adjoint.unbind()[::-1], slopes.unbind()[::-1], strict=True):
+        steps = zip(adjoint.unbind(), adjoint[..., -_UNITS:].unbind(), slopes.unbind(), strict=True)
+        for now, unit, slope in reversed(list(steps)):
             if following is not None:
                 now.baddbmm_(following, backwards)
-            following = now.mul_(slope)
+            unit.mul_(slope)
+            following = now
         adjoint = adjoint.transpose(0, 1).contiguous()
         return (
-            adjoint,
-            values[:, :-1].flatten(1, 2).mT @ adjoint[:, 1:].flatten(1, 2),
-            values.flatten(1, 2).mT @ gradient.flatten(1)[..., None],
             None,
+            inputs.flatten(1, 2).mT @ adjoint.flatten(1, 2),
+            values[:, :-1].flatten(1, 2).mT @ adjoint[:, 1:].flatten(1, 2),
+            (gradient.flatten(1)[:, None] @ values.flatten(1, 2)).mT,
         )
