@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romflame.report.drawing import Drawing
-from romflame.report.marks import GREY, legend, letters_across, short
+from romflame.report.marks import GREY, letters_across, short
 from romflame.simulation.layout import Layout
 
 if TYPE_CHECKING:
@@ -26,7 +26,8 @@ def combustor_drawings(layout: Layout | None) -> dict[str, Drawing]:
     scale = "to scale" if stretch == 1 else f"with its radii stretched {stretch:g} times"
     low, high = (f"{pick(layout.temperature):.0f}" for pick in (min, max))
     gas = f"is at {low} K" if low == high else f"is shaded from {low} K to {high} K"
-    caption = f"The combustor, {scale}. The gas {gas}."
+    key = "Wedges are flames, and triangles" if layout.flames else "Triangles"
+    caption = f"The combustor, {scale}. {key} on the wall are probes. The gas {gas}."
     return {"combustor": Drawing(caption, partial(_combustor, layout), wide=True)}
 
 
@@ -49,21 +50,22 @@ def _combustor(layout: Layout, ax: "Axes") -> None:
     x, r = np.c_[start, end].ravel(), np.repeat(radius, 2)
     heat = np.array(layout.temperature) - min(layout.temperature)
     heat = heat[:, None] / max(heat.max(), 100)
-    colours = np.c_[(1 - heat) * to_rgb("C0") + heat * to_rgb("C1"), 0.15 + 0.35 * heat]
+    # Opaque, so that no seams show between the many pieces of a cone.
+    tint, depth = (1 - heat) * to_rgb("C0") + heat * to_rgb("C1"), 0.15 + 0.35 * heat
+    colours = (depth * tint + (1 - depth) * to_rgb(ax.get_facecolor())).clip(0, 1)
     corners = np.dstack([np.c_[start, end, end, start], radius[:, None] * [-1, -1, 1, 1]])
-    ax.add_collection(PolyCollection(list(corners), fc=colours, lw=0, antialiased=False))
+    ax.add_collection(PolyCollection(list(corners), facecolors=colours, edgecolors=colours, lw=0.5))
     ax.plot(x, np.c_[r, -r], color=GREY, linewidth=1.6)
 
     length, widest = end[-1] - start[0], radius.max()
     flames, probes = places(layout.flames), places(layout.probes)
-    for index, at in enumerate(flames.values()):
+    for at in flames.values():
         base = 0.8 * min(np.interp([at - 1e-9, at + 1e-9], x, r))
         tip = min(max(2.5 * base * stretch, 0.02 * length), 0.06 * length)
-        label = None if index else "flame"
-        ax.fill([at, at + tip, at], [-base, 0, base], color="C3", linewidth=0.8, label=label)
+        ax.fill([at, at + tip, at], [-base, 0, base], color="C3", linewidth=0.8)
     if probes:
         at_probes = list(probes.values())
-        ax.plot(at_probes, np.interp(at_probes, x, r), "v", color="C2", ms=7, label="probe")
+        ax.plot(at_probes, np.interp(at_probes, x, r), "v", color="C2", markersize=7)
 
     line = 2.6 * length / letters_across(ax) / stretch
     ax.set(xlim=(start[0] - 0.03 * length, end[-1] + 0.03 * length), xlabel=POSITION)
@@ -74,7 +76,6 @@ def _combustor(layout: Layout, ax: "Axes") -> None:
     above += [(x, name, "C2") for name, x in probes.items()]
     _write(ax, above, widest + line)
     _write(ax, _elements(layout), -widest - 0.8 * line)
-    legend(ax)
 
 
 def _elements(layout: Layout) -> list[tuple[float, str, str]]:

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from romflame.errors import InputError, choices
+from romflame.report.marks import lift_legend
 from romflame.results import Result
 
 if TYPE_CHECKING:
@@ -24,12 +25,22 @@ def drawings(result: Result) -> dict[str, Drawing]:
     return dict(import_module(f"romflame.report.{result.kind}").drawings(result))
 
 
-def draw(drawing: Drawing, ax: "Axes") -> None:
+def draw(drawing: Drawing, ax: "Axes", legend_above: bool) -> None:
+    from matplotlib.ticker import FixedLocator
+
     earlier = len(ax.texts)
+    locators = {axis: axis.get_major_locator() for axis in (ax.xaxis, ax.yaxis)}
     drawing.draw(ax)
+    if legend_above:
+        lift_legend(ax)
     texts = [ax.xaxis.label, ax.yaxis.label, *ax.texts[earlier:]]
     if legend := ax.get_legend():
         texts += [legend.get_title(), *legend.get_texts()]
+    for axis, before in locators.items():
+        if (locator := axis.get_major_locator()) is not before and isinstance(
+            locator, FixedLocator
+        ):
+            texts += [tick.label1 for tick in axis.get_major_ticks()]
     # Names from users' files are text, also where they hold a dollar sign. Numbers on the axes are
     # left alone, since matplotlib writes powers of ten as mathematics.
     for text in texts:
@@ -49,7 +60,7 @@ def plot(result: Result, figure: str | None = None, ax: "Axes | None" = None) ->
         chosen = {name: chosen[name]}
     axes = [ax] if ax is not None else _grid(chosen.values())
     for drawing, axis in zip(chosen.values(), axes, strict=True):
-        draw(drawing, axis)
+        draw(drawing, axis, legend_above=len(axes) > 1)
     return cast("Figure", axes[0].get_figure(root=True))
 
 

@@ -1,21 +1,18 @@
 """One self-contained HTML page for any result, verdict first."""
 
 import base64
-import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping
 from importlib.resources import files
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from romflame.report import origin
 from romflame.report.drawing import drawings
 from romflame.report.svg import page_style, svg
-from romflame.results import Provenance, Result, Table, cell_text
+from romflame.results import Result, Table, cell_text
 
 OPEN_ROWS, MOST_ROWS = 12, 300
 """A long table shows this many rows while folded, and unfolded."""
-_LONGEST_VALUE = 160
 _CHECK_COLUMNS = ("agrees", "passed")
 
 
@@ -54,7 +51,7 @@ class Listing(NamedTuple):
 
     @property
     def folded(self) -> bool:
-        return self.total > OPEN_ROWS + 4
+        return self.total > (OPEN_ROWS + 4 if self.columns else 2 * OPEN_ROWS)
 
     @property
     def wide(self) -> bool:
@@ -74,15 +71,15 @@ def page(result: Result, figures: bool = True) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     tables = [Listing.of(table) for table in result.tables() if table.rows]
-    hashes, settings = _origin(result.provenance)
     return template.render(
         result=result,
+        headline=re.sub(r"(?<=\d) (?=Hz|1/s|m?[ms]\b)", "\N{NO-BREAK SPACE}", result.headline()),
         command=result.kind.partition("_")[0],
         summary=tables.pop(0) if tables and tables[0].brief else None,
         pictures=_pictures(result) if figures else [],
         tables=tables,
-        hashes=hashes,
-        settings=settings,
+        files=origin.input_files(result.provenance),
+        settings=origin.settings(result.provenance),
         data=[f"{result.kind}.h5", *(n for n in result.other_files if n.endswith(".csv"))],
         open_rows=OPEN_ROWS,
     )
@@ -104,52 +101,3 @@ def _pictures(result: Result) -> list[Picture]:
                 data = None
             pictures.append(Picture(name, drawing.caption, drawing.wide, data))
     return pictures
-
-
-def _origin(provenance: Provenance) -> tuple[dict[str, str], list[tuple[str, str]]]:
-    """The hash of each file, and the settings. A page gets sent on, so it names no home folder."""
-    parents = [Path(name).absolute().parent for name in provenance.files]
-    same_drive = len({parent.anchor for parent in parents}) == 1
-    shared = Path(os.path.commonpath(parents)) if same_drive else None
-
-    def text(value: Any) -> str:
-        if isinstance(value, Mapping):
-            return "{" + ", ".join(f"{k} = {text(v)}" for k, v in _given(value).items()) + "}"
-        if isinstance(value, list | tuple):
-            return f"[{', '.join(map(text, value[:_LONGEST_VALUE]))}]"
-        if isinstance(value, str | Path) and (path := Path(value)).is_absolute():
-            inside = shared and shared != shared.parent and path.is_relative_to(shared)
-            return str(path.relative_to(shared or "")) if inside else path.name
-        return str(value).lower() if isinstance(value, bool) else str(value)
-
-    def clipped(value: Any) -> str:
-        whole = text(value)
-        return whole if len(whole) <= _LONGEST_VALUE else f"{whole[:_LONGEST_VALUE]}…"
-
-    settings = [
-        (name, ", ".join(f"{key} = {clipped(value)}" for key, value in keys.items()))
-        for name, keys in _sections("", provenance.settings)
-    ]
-    return {text(name): digest for name, digest in provenance.files.items()}, settings
-
-
-def _given(table: Mapping[str, Any]) -> dict[str, Any]:
-    empty = (key for key, value in table.items() if isinstance(value, list | dict) and not value)
-    skipped = {*empty, *(key for key, value in table.items() if value is None)}
-    return {key: value for key, value in table.items() if key not in skipped}
-
-
-def _sections(name: str, table: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each table of a settings file under its dotted name, with its own keys."""
-    own, inner = {}, list[tuple[str, Mapping[str, Any]]]()
-    for key, value in _given(table).items():
-        if isinstance(value, Mapping):
-            inner.append((key, value))
-        elif isinstance(value, list) and all(isinstance(each, Mapping) for each in value):
-            inner += [(f"{key}.{each.get('name') or i}", each) for i, each in enumerate(value)]
-        else:
-            own[key] = value
-    if own:
-        yield name, own
-    for key, value in inner:
-        yield from _sections(f"{name}.{key}".removeprefix("."), value)

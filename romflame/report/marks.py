@@ -8,6 +8,7 @@ import numpy as np
 from romflame.arrays import Integers, Reals
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 GREY = "0.5"
@@ -59,29 +60,36 @@ def letters_across(ax: "Axes") -> float:
 
 
 def legend(ax: "Axes") -> None:
-    """Above the axis, where it hides no data, and with each label once."""
-    artists = [*ax.lines, *ax.collections, *ax.patches]
-    named = {str(artist.get_label()): artist for artist in reversed(artists)}
-    labels = [
-        label
-        for label in dict.fromkeys(str(artist.get_label()) for artist in artists)
-        if label and not label.startswith(("_child", "_nolegend"))
-    ]
-    if not labels:
+    """With each label once, also those that start with an underscore, as a user's name may."""
+    named: dict[str, Artist] = {}
+    for artist in (*ax.lines, *ax.collections, *ax.patches):
+        label = str(artist.get_label())
+        if label and not label.startswith(("_child", "_nolegend")):
+            named.setdefault(label, artist)
+    if named:
+        ax.legend(list(named.values()), list(named), fontsize="small")
+
+
+def lift_legend(ax: "Axes") -> None:
+    """Set the legend in rows above the axis, where it hides no data and a title would stand."""
+    if not (inside := ax.get_legend()):
         return
-    room = letters_across(ax)
+    labels = [text.get_text() for text in inside.get_texts()]
 
     def fits(columns: int) -> bool:
         parts = np.array_split([len(label) + 6 for label in labels], columns)
-        return bool(sum(part.max() for part in parts) <= room)
+        return bool(sum(part.max() for part in parts) <= letters_across(ax))
 
     ax.legend(
-        [named[label] for label in labels],
+        list(filter(None, inside.legend_handles)),
         labels,
+        title=inside.get_title().get_text() or None,
         loc="lower right",
         bbox_to_anchor=(1, 1),
         ncols=next(filter(fits, range(len(labels), 0, -1)), 1),
         fontsize="small",
+        title_fontsize="small",
+        alignment="left",
         frameon=False,
         borderaxespad=0.2,
         handlelength=1.6,
@@ -121,13 +129,13 @@ def name_ticks(ax: "Axes", axis: str, names: Iterable[object]) -> None:
     labels = [short(name) for name in names]
     places = np.arange(len(labels))[:: -(-len(labels) // 16)]
     shown = [labels[place] for place in places]
-    style: dict[str, Any] = {"parse_math": False, "usetex": False}
     if axis == "y":
-        ax.set_yticks(places, shown, **style)
+        ax.set_yticks(places, shown)
         ax.set_ylim(len(labels) - 0.5, -0.5)
         return
+    style: dict[str, Any] = {}
     if 1.3 * len(shown) * max(map(len, shown)) > letters_across(ax):
-        style |= {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(places, shown, **style)
     ax.set_xlim(-0.5, len(labels) - 0.5)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romflame.analysis.eigenmodes import ModesResult
-from romflame.arrays import Integers
+from romflame.arrays import Flags, Integers
 from romflame.report import marks
 from romflame.report.combustor import POSITION, combustor_drawings, places
 from romflame.report.drawing import Drawing
@@ -28,7 +28,7 @@ def drawings(result: ModesResult) -> dict[str, Drawing]:
             "velocity": "The velocity that goes with that pressure.",
         }
         found |= {k: Drawing(text, partial(_shapes, result, k)) for k, text in captions.items()}
-    elif "signals" in result.arrays:
+    elif "signals" in result.arrays and _telling_signals(result).sum() > 1:
         caption = f"The shapes of {some}, each scaled to a peak of 1."
         found["shapes"] = Drawing(caption, partial(_at_signals, result), wide=True)
     return found | combustor_drawings(result.layout)
@@ -57,11 +57,11 @@ def _plane(result: ModesResult, ax: "Axes") -> None:
     for chosen, style, label in ((growth > 0, "C3^", "grows"), (growth <= 0, "C0o", "decays")):
         if chosen.any():
             ax.plot(frequency[chosen], growth[chosen], style, label=label, clip_on=False)
-    reach = min(max(1.5 * abs(growth).max(initial=0), 1), 1.2 * result.max_growth)
-    reach = reach if len(growth) else result.max_growth
-    top = max(1.3 * growth.max(initial=0), 0.3 * reach)
+    ends = np.r_[0, growth] if len(growth) else np.array([-1, 1]) * result.max_growth
+    margin = 0.2 * max(np.ptp(ends), 1)
+    bottom, top = ends.min() - margin, ends.max() + margin
     ax.set(xlim=(result.min_frequency, result.max_frequency), xlabel=marks.FREQUENCY)
-    ax.set(ylim=(min(1.2 * growth.min(initial=0), -0.3 * reach), top), ylabel=marks.GROWTH)
+    ax.set(ylim=(bottom, top), ylabel=marks.GROWTH)
     ax.axhspan(0, top, color="C3", alpha=0.06, linewidth=0)
     marks.zero_line(ax)
     room = 9 * (result.max_frequency - result.min_frequency) / marks.letters_across(ax)
@@ -88,11 +88,14 @@ def _shapes(result: ModesResult, quantity: str, ax: "Axes") -> None:
     marks.legend(ax)
 
 
-def _at_signals(result: ModesResult, ax: "Axes") -> None:
+def _telling_signals(result: ModesResult) -> Flags:
     """Without ducts, a shape is known at the flames or, if there are none, at the probes."""
-    names = result.arrays["signal"].values
-    at_flames = np.strings.endswith(names, ".u")
-    shown = at_flames if at_flames.any() else ~at_flames
+    at_flames = np.strings.endswith(result.arrays["signal"].values, ".u")
+    return at_flames if at_flames.any() else ~at_flames
+
+
+def _at_signals(result: ModesResult, ax: "Axes") -> None:
+    names, shown = result.arrays["signal"].values, _telling_signals(result)
     for colour, index in enumerate(_leading(result, _MOST_SHAPES)):
         shape = abs(result.arrays["signals"].values[index, shown])
         ax.plot(shape, "o-", color=f"C{colour}", linewidth=0.8, label=_label(result, index))

@@ -40,9 +40,9 @@ class SignalFigures:
         found = {"trace": Drawing(whole, self.trace, wide=True)}
         if len(line.values) < _FEWEST_SAMPLES:
             return found
-        slope = "; the growth rate is its slope" if line.result.growth_rate else ""
+        slope = "; the growth rate is its slope" if line.visible_rate else ""
         which = "The first periods of the decay" if line.rings_down else "The last periods"
-        loop = " A limit cycle is one closed loop." if line.result.amplitude else ""
+        loop = " A limit cycle is one closed loop." if line.result.state == "limit_cycle" else ""
         return found | {
             "envelope": Drawing(f"The amplitude over time{slope}.", self.envelope),
             "spectrum": Drawing(
@@ -73,12 +73,12 @@ class SignalFigures:
             if high < 1.5 * ax.get_ylim()[1]:
                 ax.update_datalim([(time[0], -1.05 * high), (time[0], 1.05 * high)])
                 ax.autoscale_view()
-            shade_outside(ax, "y", -high, high, "beyond the flame model's amplitude range")
+            shade_outside(ax, "y", -high, high, marks.OUTSIDE)
         legend(ax)
 
     def envelope(self, ax: "Axes") -> None:
         line = self.timeline
-        outline, rate = line.transient(), line.result.growth_rate
+        outline, rate = line.transient(), line.visible_rate
         ax.set(xlabel="time (s)", ylabel=line.label(prefix="envelope of "))
         top = outline.amplitude.max()
         if not top > 0:
@@ -91,7 +91,7 @@ class SignalFigures:
         begun = min(len(time) // 50 + 2, len(time) // 2) if "envelope" in line.result.arrays else 0
         time, amplitude = time[begun:], amplitude[begun:]
         least = amplitude.min()
-        if rate and top > 1.2 * least:
+        if rate and abs(rate) * np.ptp(time) > np.log(top / least) / 4 > 0.05:
             # Through the last point on the early side of the middle, clear of the first transient.
             middle = np.sqrt(least) * np.sqrt(amplitude.max())
             at = np.flatnonzero(amplitude <= middle if rate > 0 else amplitude >= middle)[-1]
@@ -158,7 +158,7 @@ class SignalFigures:
 
     def portrait(self, ax: "Axes") -> None:
         line = self.timeline
-        values = line.values[line.periods(self._count(20, 80))]
+        values = line.values[line.periods(self._count(20, 15 if line.rings_down else 80))]
         lag = int(np.clip(round(line.period / 4), 1, len(values) // 4))
         self._orbit(values[lag:], values[:-lag], ax)
         ax.set_ylabel(f"the same, {1e3 * lag * line.result.dt:.3g} ms earlier")

@@ -16,9 +16,11 @@ def drawings(result: RunResult) -> dict[str, Drawing]:
     first, flame = next(iter(result.flames.items()), (None, None))
     figures = SignalFigures(Timeline(result), flame)
     probes = list(result.signals)[2 * len(result.flames) :]
-    # One axis has one unit: that of the first probe.
-    alike = [p for p in probes if result.arrays[p].units == result.arrays[probes[0]].units]
-    found = figures.drawings([f"{first}.u", f"{first}.q"] if flame else alike[:_MOST_PROBES])
+    # One axis has one unit: that of pressure, if any probe has it.
+    units = {name: result.arrays[name].units for name in probes}
+    chosen = "Pa" if "Pa" in units.values() else next(iter(units.values()), None)
+    alike = [name for name in probes if units[name] == chosen][:_MOST_PROBES]
+    found = figures.drawings([f"{first}.u", f"{first}.q"] if flame else alike)
     found = {"trace": found["trace"]} | combustor_drawings(result.layout) | found
     if flame is None:
         return found
@@ -27,6 +29,6 @@ def drawings(result: RunResult) -> dict[str, Drawing]:
         caption = "Heat release against velocity. A linear flame draws an ellipse."
         found["loop"] = Drawing(caption, partial(figures.against_judged, f"{first}.q"))
     if "periods" in found and alike:
-        draw = partial(figures.periods, alike[:_MOST_PROBES])
+        draw = partial(figures.periods, alike)
         found["probes"] = Drawing("The same periods at the probes.", draw, "loop" not in found)
     return found

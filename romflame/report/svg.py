@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from math import floor, log10
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from romflame.report.drawing import Drawing, draw
 
 if TYPE_CHECKING:
@@ -76,7 +78,7 @@ def svg(drawing: Drawing) -> str:
     width, height = _WIDE if drawing.wide else _HALF, _HEIGHT + _TOP
     figure = Figure(figsize=(width / 72, height / 72), dpi=72)
     figure.subplots_adjust(_LEFT / width, _BOTTOM / height, 1 - _RIGHT / width, _HEIGHT / height)
-    draw(drawing, figure.add_subplot())
+    draw(drawing, figure.add_subplot(), legend_above=True)
     for ax in figure.axes:
         _few_ticks(ax.xaxis, 10 if drawing.wide else 6)
         _few_ticks(ax.yaxis, 6)
@@ -90,10 +92,11 @@ def svg(drawing: Drawing) -> str:
     figure.savefig(
         file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
     )
-    left, bottom, right, top = inked[-1].padded(0.04).extents * 72
+    left, bottom, right, top = np.multiply(inked[-1].padded(0.04).extents, 72)
     left, right = min(left, 0), max(right, width)
     box = f"{left:.1f} {height - top:.1f} {right - left:.1f} {top - bottom:.1f}"
     body = re.split(r"<svg[^>]*>", file.getvalue(), maxsplit=1)[1]
+    body = re.sub(r"[\x00-\x08\x0b-\x1f]", "", body)  # XML cannot hold these
     spaces = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
     return f'<svg {spaces} viewBox="{box}">{_FONT}{body}'
 

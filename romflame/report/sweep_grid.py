@@ -67,7 +67,8 @@ class Key:
         return len(self.values)
 
     def text(self, place: int) -> str:
-        return f"{self.name.rpartition('.')[2]} = {marks.short(self.values[self.order[place]])}"
+        name = ".".join(self.name.split(".")[-2:])
+        return f"{name} = {marks.short(self.values[self.order[place]])}"
 
     def label(self, ax: "Axes", axis: str) -> None:
         last = self.name.rpartition(".")[2]

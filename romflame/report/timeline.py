@@ -65,6 +65,12 @@ class Timeline:
         start, end = (self.values[part] for part in (self.parts[0], self.parts[-1]))
         return bool(np.ptp(start) > 3 * np.ptp(end[-len(end) // 8 :]))
 
+    @property
+    def visible_rate(self) -> float | None:
+        """The growth rate, unless it is a decay that something else keeps from showing."""
+        rate = self.result.growth_rate
+        return rate if rate and (rate > 0 or self.rings_down) else None
+
     @cached_property
     def telling(self) -> slice:
         """The stretch that shows the oscillation: the decay of a ring-down, or else the end."""
@@ -125,7 +131,7 @@ class Timeline:
             stop = self._decayed(1e-8)
             shortest = max(self.period, stop / 60)
             return outline_of(self.result.time[:stop], self.values[:stop], shortest)
-        if self.result.state == "limit_cycle" and self.result.growth_rate:
+        if self.result.state == "limit_cycle" and self.visible_rate:
             stop = max(4 * self._first_above(0.8), round(50 * self.period))
             if stop < self.parts[0].stop:
                 return self.outline(slice(0, stop))
