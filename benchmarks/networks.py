@@ -8,6 +8,7 @@ nothing but evaluate the network once every 15 us. All are CPU times on one core
 """
 
 import tempfile
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -79,7 +80,7 @@ def measure(sizes, activation, dtype, folder):
         flame = {"type": "onnx", "path": path, "dt": DT, "order": "newest_first", "band": band}
         loaded = romflame.load_combustor(CASE, flame, {"elements": elements})
         for duration in (SHORT, LONG):
-            jobs.append(lambda combustor=loaded.running(duration=duration): simulate(combustor))
+            jobs.append(partial(simulate, loaded.running(duration=duration)))
     calls, plain, *runs = best_times(*jobs, repeats=3)
     calls, plain = calls / CALLS / DT, plain / CALLS / DT
     exact, limited = (np.diff(runs)[::2] / (LONG - SHORT)).tolist()

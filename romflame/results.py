@@ -49,6 +49,10 @@ def _digest(path: Path, version: object) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def distinct(*texts: str | None) -> tuple[str, ...]:
     """Warnings, each once, without those that did not apply."""
     return tuple(dict.fromkeys(filter(None, texts)))
@@ -62,7 +66,7 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[object]]
 
 
-def fact_tables(facts: Mapping[str, object], title: str = "Acoustics") -> list[Table]:
+def fact_tables(facts: Mapping[str, object], title: str = "Acoustics (SI units)") -> list[Table]:
     rows = [(name.replace("_", " "), value) for name, value in facts.items() if value is not None]
     return [Table(title, (), rows)] if rows else []
 

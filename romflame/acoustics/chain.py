@@ -60,6 +60,7 @@ class Chain:
     disturbances: list[int] = field(default_factory=list)
     tones: list[Tone] = field(default_factory=list)
     segments: list[Segment] = field(default_factory=list)
+    fittings: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     @property

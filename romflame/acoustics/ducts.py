@@ -86,6 +86,8 @@ class Network:
         for element, chain.element, chain.next_area in zip(elements, names, areas[1:], strict=True):
             with located(f"elements.{chain.element}"):
                 element.add_to(chain)
+            if not (element.inlet_area or isinstance(element, Flame)):
+                chain.fittings[chain.element] = chain.x
         with located("outlet"):
             self.outlet.close(chain, self.measured.get("outlet"))
         return chain
@@ -140,6 +142,7 @@ def _finished(chain: Chain, max_frequency: float) -> Acoustics:
         disturbances=tuple(chain.disturbances),
         max_frequency=max_frequency,
         slowest_period=max([2 * sum(each.delay for each in system.equations), *chain.periods]),
+        fittings=chain.fittings,
         tones=tuple(chain.tones),
         segments=tuple(chain.segments),
         warnings=tuple(chain.warnings),

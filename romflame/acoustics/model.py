@@ -73,6 +73,8 @@ class Acoustics:
     tones: tuple[Tone, ...] = ()
     segments: tuple[Segment, ...] = ()
     warnings: tuple[str, ...] = ()
+    fittings: Mapping[str, float] = field(default_factory=dict)
+    """The places of the elements that have no length, other than flames."""
     min_frequency: float = 0.0
     """Where the description begins, in Hz. Its roots below are no modes of the combustor."""
     facts: Mapping[str, Any] = field(default_factory=dict)

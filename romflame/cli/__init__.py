@@ -3,6 +3,7 @@
 Nothing heavy is imported here or at the top of a command's module, so that `--help` is quick.
 """
 
+import gc
 import sys
 from typing import Annotated
 
@@ -39,6 +40,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # The libraries hold so many objects that each full collection takes a tenth of a second.
+    gc.set_threshold(50_000)
     try:
         app(arguments, prog_name="romflame")
     except InputError as error:

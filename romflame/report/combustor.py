@@ -27,7 +27,8 @@ def combustor_drawings(layout: Layout | None) -> dict[str, Drawing]:
     low, high = (f"{pick(layout.temperature):.0f}" for pick in (min, max))
     gas = f"is at {low} K" if low == high else f"is shaded from {low} K to {high} K"
     key = "Wedges are flames, and triangles" if layout.flames else "Triangles"
-    caption = f"The combustor, {scale}. {key} on the wall are probes. The gas {gas}."
+    squares = " Squares are the other compact elements." if layout.fittings else ""
+    caption = f"The combustor, {scale}. {key} on the wall are probes.{squares} The gas {gas}."
     return {"combustor": Drawing(caption, partial(_combustor, layout), wide=True)}
 
 
@@ -67,6 +68,10 @@ def _combustor(layout: Layout, ax: "Axes") -> None:
         at_probes = list(probes.values())
         ax.plot(at_probes, np.interp(at_probes, x, r), "v", color="C2", markersize=7)
 
+    if layout.fittings:
+        at_fittings = list(layout.fittings.values())
+        ax.plot(at_fittings, np.interp(at_fittings, x, r), "s", color="C4", markersize=7)
+
     line = 2.6 * length / letters_across(ax) / stretch
     ax.set(xlim=(start[0] - 0.03 * length, end[-1] + 0.03 * length), xlabel=POSITION)
     ax.set(ylim=(-widest - 1.6 * line, widest + 2.0 * line), ylabel="radius (m)")
@@ -74,6 +79,7 @@ def _combustor(layout: Layout, ax: "Axes") -> None:
     ax.set_yticks([-widest, 0, widest], [f"{widest:.3g}", "0", f"{widest:.3g}"])
     above = [(x, name, "C3") for name, x in flames.items()]
     above += [(x, name, "C2") for name, x in probes.items()]
+    above += [(x, name, "C4") for name, x in layout.fittings.items()]
     _write(ax, above, widest + line)
     _write(ax, _elements(layout), -widest - 0.8 * line)
 

@@ -131,7 +131,7 @@ class SignalFigures:
         ax.set(yscale="log", xlim=(0, kept[-1] * spectrum.spacing))
         ax.set_ylim(floor / 1.5, tallest * max((tallest / floor) ** 0.12, 1.5))
         if self.flame:
-            shade_outside(ax, "x", 0, self.flame.band, OUTSIDE_BAND)
+            shade_outside(ax, "x", self.flame.lowest_frequency, self.flame.band, OUTSIDE_BAND)
         legend(ax)
 
     def _count(self, periodic: int, other: int) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from romflame.arrays import Integers, Reals
 from romflame.report.drawing import Drawing
+from romflame.report.marks import thinned
 from romflame.tabular.columns import Column
 from romflame.tabular.model import Estimate
 from romflame.tabular.prediction import Prediction, PredictResult
@@ -15,7 +16,7 @@ from romflame.tabular.prediction import Prediction, PredictResult
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_CURVES, MOST_MARKS = 6, 400
+MOST_CURVES = 6
 
 
 class Sweep(NamedTuple):
@@ -23,10 +24,6 @@ class Sweep(NamedTuple):
 
     label: str
     rows: Integers
-
-
-def thinned(rows: Integers, most: int = MOST_MARKS) -> Integers:
-    return rows.take(np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int))
 
 
 def sweeps(columns: Sequence[Column], inputs: Reals) -> tuple[int, list[Sweep]]:

@@ -113,7 +113,10 @@ class _Cut:
 
     def _shade(self, ax: "Axes") -> None:
         flame = self.result.flame
-        band, limits = (0.0, flame.band or np.inf), flame.amplitude_range or (0.0, np.inf)
+        band, limits = (
+            (flame.lowest_frequency, flame.band or np.inf),
+            flame.amplitude_range or (0.0, np.inf),
+        )
         low, high = band if self.along == "frequency" else limits
         if self.x[0] < low * (1 - 1e-6) or self.x[-1] > high * (1 + 1e-6):
             label = OUTSIDE_BAND if self.along == "frequency" else marks.OUTSIDE

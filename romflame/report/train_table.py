@@ -7,7 +7,8 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.report.drawing import Drawing
-from romflame.report.predict import draw_bands, label_axes, sweeps, thinned
+from romflame.report.marks import thinned
+from romflame.report.predict import draw_bands, label_axes, sweeps
 from romflame.tabular.columns import Column
 from romflame.tabular.model import TableModel
 from romflame.tabular.result import TableTrainResult

@@ -102,7 +102,10 @@ class Envelope:
 
         If `frequency` is itself the harmonic of this `order`, blocks are that much longer.
         """
-        hop = max(1, min(round(order * BLOCK_PERIODS / (4 * frequency * dt)), len(signal) // 6))
+        # Near the Nyquist frequency a line lies next to its own mirror image.
+        apart = max(1 - 2 * frequency * dt, 0.01)
+        hop = max(round(order * BLOCK_PERIODS / (4 * frequency * dt)), round(2 / apart))
+        hop = max(1, min(hop, len(signal) // 6))
         length = min(4 * hop, len(signal))
         offsets = (np.arange(length) - (length - 1) / 2) * dt
         turning = np.exp(-2j * np.pi * frequency * np.outer(offsets, np.arange(1, harmonics + 1)))

@@ -134,6 +134,9 @@ def judge_state(
     finding: Finding
     if noisy:
         finding = noisy_state(signal, dt, tallest, max_frequency, linear)
+        heights = Spectrum.of(recent, dt).amplitudes
+        if finding.state == "stable" and heights.max() < 5 * np.median(heights):
+            return Verdict("stable", finding.settled)  # no mode stands out of the noise
     else:
         finding = clean_state(signal, dt, tallest, max_frequency, linear, floor, peak)
     return Verdict(**finding._asdict())

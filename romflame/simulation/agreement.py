@@ -49,9 +49,10 @@ class Agreement(Record):
 
     def complaint(self) -> str:
         off = f", off by {self.shown(self.deviation)}" if self.deviation is not None else ""
+        found = "not defined" if self.found is None else cell_text(self.found)
         allowed = f" where {self.shown(self.tolerance)} is allowed" if off else ""
         return (
-            f"The {self.quantity} is {cell_text(self.found)}, but {self.against} has "
+            f"The {self.quantity} is {found}, but {self.against} has "
             f"{cell_text(self.expected)}{off}{allowed}."
         )
 
@@ -105,7 +106,7 @@ def against_reference(result: Judged, reference: Reference | None) -> tuple[Agre
         checks.append(Agreement.of("growth rate", name, *values, scale=1.0))
     signals = result.harmonics or {}
     probe = reference.probe or next(iter(signals), "u")
-    amplitudes = dict(enumerate(signals.get(probe, ())))
+    amplitudes = dict(enumerate(() if result.state == "growing" else signals.get(probe, ())))
     for k, expected in enumerate(wanted if wanted[0] else []):
         quantity = f"harmonic {k + 1} of {probe}" if k else f"amplitude of {probe}"
         tolerance = allowed.harmonics if k else allowed.amplitude

@@ -5,7 +5,7 @@ from romflame.results import Record
 
 
 class Layout(Record):
-    """One entry per uniform piece of duct, and the places of flames and probes, in SI units."""
+    """One entry per uniform piece of duct, and the places of compact parts, in SI units."""
 
     element: tuple[str, ...]
     x: tuple[float, ...]
@@ -15,6 +15,7 @@ class Layout(Record):
     velocity: tuple[float, ...]
     flames: dict[str, float | None]
     probes: dict[str, float | None]
+    fittings: dict[str, float]
 
 
 def layout_of(acoustics: Acoustics) -> Layout | None:
@@ -29,6 +30,7 @@ def layout_of(acoustics: Acoustics) -> Layout | None:
         radius=tuple(segment.flow.radius for segment in segments),
         temperature=tuple(segment.flow.temperature for segment in segments),
         velocity=tuple(segment.flow.velocity for segment in segments),
+        fittings=dict(acoustics.fittings),
         flames={port.name: port.x for port in acoustics.flames},
         probes={sensor.name: sensor.x for sensor in acoustics.sensors},
     )

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+_SIZES = {"amplitude", "harmonics"}
+
+
 class OscillationResult(Result):
     state: State
     frequency: float | None = None
@@ -34,6 +37,12 @@ class OscillationResult(Result):
     """The name of the signal that the verdict is on."""
     reference: tuple[Agreement, ...] = ()
     """How a prediction compares with a measurement."""
+
+    @property
+    def lasting(self) -> dict[str, Any]:
+        """The verdict's figures, without the amplitudes at which a growing run happened to stop."""
+        names = {"state", "frequency", "growth_rate"}
+        return self.model_dump(include=names | (set() if self.state == "growing" else _SIZES))
 
     @property
     def time(self) -> Reals:
@@ -57,6 +66,8 @@ class OscillationResult(Result):
         match self.state:
             case "limit_cycle":
                 return f"Limit cycle{at}{size}."
+            case "stable" if self.amplitude:
+                return f"Stable{rate}; it answers the loudspeaker{at}{size}."
             case "stable":
                 return f"Stable; the least damped mode is{at}{rate}." if at else "Stable."
             case "growing":

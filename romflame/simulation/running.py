@@ -40,7 +40,9 @@ class RunResult(OscillationResult):
 
     def tables(self) -> list[Table]:
         facts = fact_tables(self.facts)
-        flames = [report.table(name) for name, report in self.flames.items()][:4]
+        # One table for each model, with the figures of the first flame that uses it.
+        first = {report.model: name for name, report in reversed(self.flames.items())}
+        flames = [report.table(k) for k, report in self.flames.items() if first[report.model] == k]
         return (
             super().tables() + agreement_tables("Verification", self.verification) + flames + facts
         )

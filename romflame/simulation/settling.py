@@ -25,7 +25,7 @@ def _arguments(simulation: Simulation) -> dict[str, Any]:
         "beginning": recorder.beginning[0],
         "noisy": combustor.case.run.noise > 0,
         "linear": combustor.linear and not _forced(simulation),
-        "floor": 30 * max((model.traits.noise_floor for model in combustor.flames), default=0),
+        "floor": 30 * max([1e-18, *(model.traits.noise_floor for model in combustor.flames)]),
         "max_frequency": combustor.acoustics.max_frequency,
     }
 
@@ -76,6 +76,8 @@ def settle(simulation: Simulation, progress: Progress | None = None) -> Verdict:
                 break
             previous = verdict.state
             time *= 1.15 if verdict.state in ("limit_cycle", "stable") else 1.4
+    if simulation.time < 1.2 * kick_duration(combustor.acoustics) and not simulation.diverged:
+        return Verdict("unsettled")
     verdict = judge(**_arguments(simulation), blown_up=simulation.diverged)
     if simulation.diverged and (settings.duration or not combustor.linear):
         return replace(verdict, state="diverged", window=0)
@@ -111,7 +113,7 @@ def with_small_amplitudes(simulation: Simulation, verdict: Verdict) -> Verdict:
     if verdict.state == "stable" and small.state == "growing":
         # The kick has hardly reached this mode, but it grows all the same.
         return replace(small, window=0)
-    if verdict.window or not small.frequency:
+    if verdict.window or not small.frequency or verdict.state == "unsettled":
         return verdict
     return replace(verdict, frequency=small.frequency)
 

@@ -16,6 +16,7 @@ class FlameReport(Record):
     model: str
     path: str
     """What steps it through time: "compiled", "onnxruntime" or "python"."""
+    lowest_frequency: float = 0.0
     band: float | None = None
     amplitude_range: tuple[float, float] | None = None
     outside_amplitude_range: float | None = None
@@ -29,6 +30,7 @@ class FlameReport(Record):
         return cls(
             model=name,
             path="compiled" if kernel.compiled else traits.runtime,
+            lowest_frequency=traits.lowest_frequency,
             band=traits.band,
             amplitude_range=traits.amplitude_range,
             facts=dict(traits.facts),
@@ -39,16 +41,19 @@ class FlameReport(Record):
         def percent(share: float | None) -> str | None:
             return None if share is None else f"{100 * share:.3g}%"
 
+        def span(low: float, high: float) -> str:
+            return f"{low:.4g} to {high:.4g}"
+
         rows = [
             ("model", self.model),
             ("path", self.path),
-            ("band (Hz)", self.band),
+            ("band (Hz)", self.band and span(self.lowest_frequency, self.band)),
             ("variance of u outside the band", percent(self.outside_band)),
-            ("amplitude range", self.amplitude_range),
+            ("amplitude range", self.amplitude_range and span(*self.amplitude_range)),
             ("time outside that range", percent(self.outside_amplitude_range)),
             *((name.replace("_", " "), value) for name, value in self.facts.items()),
         ]
-        return Table(f"Flame {element}", (), [row for row in rows if row[1] is not None])
+        return Table(f"Flame {element} (SI units)", (), [row for row in rows if row[1] is not None])
 
 
 def flame_report(

@@ -1,5 +1,6 @@
 """`compare`: every flame of a case through the same combustor, side by side."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -52,6 +53,10 @@ class CompareResult(Result):
                 return flame.state.replace("_", "-")
             return f"{flame.frequency:.4g} Hz, amplitude {flame.amplitude:.3g}"
 
+        if len(self.flames) > 4:
+            states = Counter(flame.state.replace("_", " ") for flame in self.flames.values())
+            counts = ", ".join(f"{count} {state}" for state, count in states.most_common())
+            return f"{len(self.flames)} flames: {counts}."
         return "; ".join(f"{name}: {short(flame)}" for name, flame in self.flames.items()) + "."
 
     def tables(self) -> list[Table]:
@@ -107,9 +112,7 @@ def compare(
     def solve(name: str) -> dict[str, Any]:
         combustor = build_combustor(loader, chosen[name])
         result = run(combustor)
-        kept = {
-            key: getattr(result, key) for key in ComparedFlame.model_fields if hasattr(result, key)
-        }
+        kept = result.lasting | {"reference": result.reference}
         kept["amplitude_without_feedback"] = _without_feedback(combustor, result)
         solved[name] = combustor, result
         return kept

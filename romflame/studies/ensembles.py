@@ -16,7 +16,7 @@ from romflame.case.schema import CaseLike, load_case
 from romflame.errors import InputError, located
 from romflame.io import Variable, csv_text
 from romflame.io.folder import Content
-from romflame.results import Record, Result, Table
+from romflame.results import Record, Result, Table, counted
 from romflame.settings import Overrides
 from romflame.studies.runner import Journal, Outcome, Workers
 from romflame.studies.spread import Group, Probability, Spread, groups_of, same_mode
@@ -66,7 +66,9 @@ class UncertaintyResult(Summary, Result):
             spreads = {f"{name} ({_FIGURES[name]})": getattr(group, name) for name in _FIGURES}
             for signal, orders in (group.harmonics or {}).items():
                 spreads |= {f"{signal} at {k + 1}f": each for k, each in enumerate(orders[:3])}
-            title = f"{group.state}: {len(group.samples)} samples; {self.interval}"
+            state = group.state.replace("_", " ").capitalize()
+            at = f" at {group.frequency.mean:.4g} Hz" if group.frequency else ""
+            title = f"{state}{at}: {counted(len(group.samples), 'sample')}; {self.interval}"
             rows = [
                 (name.replace("_", " ").removesuffix(" (1)"), s.mean, s.std, s.lower, s.upper)
                 for name, s in spreads.items()

@@ -67,8 +67,7 @@ def groups_of(outcomes: Sequence[Outcome]) -> list[Group]:
     for state in dict.fromkeys(outcomes[i]["state"] for i in finished):
         for part in same_mode(outcomes, [i for i in finished if outcomes[i]["state"] == state]):
             runs = [outcomes[i] for i in part]
-            # What grows without end has an amplitude only by where it was stopped.
-            tables = [run["harmonics"] for run in runs if run["harmonics"] and state != "growing"]
+            tables = [run["harmonics"] for run in runs if run["harmonics"]]
             harmonics = {
                 name: tuple(Spread.of(k, 0) for k in zip(*(t[name] for t in tables), strict=False))
                 for name in (tables[0] if tables else ())
@@ -79,7 +78,7 @@ def groups_of(outcomes: Sequence[Outcome]) -> list[Group]:
                     samples=tuple(part),
                     share=len(part) / len(finished),
                     frequency=Spread.of([run["frequency"] for run in runs]),
-                    amplitude=Spread.of([run["amplitude"] for run in runs if tables], 0),
+                    amplitude=Spread.of([run["amplitude"] for run in runs], 0),
                     growth_rate=Spread.of([run["growth_rate"] for run in runs]),
                     harmonics=harmonics or None,
                 )

@@ -10,7 +10,7 @@ from pydantic import Field
 from romflame.analysis.eigenmodes import Mode
 from romflame.io import Variable, csv_text
 from romflame.io.folder import Content
-from romflame.results import Provenance, Record, Result, Table
+from romflame.results import Provenance, Record, Result, Table, counted
 from romflame.studies.spread import Spread
 
 _FIGURES = {
@@ -91,8 +91,8 @@ class SweepResult(Result):
 
     def headline(self) -> str:
         states = Counter(point.state.replace("_", " ") for point in self.points).most_common()
-        counts = ", ".join(f"{count} {state}" for state, count in states)
-        return f"{len(self.points)} points over {' and '.join(self.axes)}: {counts}."
+        counts = ", ".join(f"{count:,} {state}" for state, count in states)
+        return f"{counted(len(self.points), 'point')} over {' and '.join(self.axes)}: {counts}."
 
     def _columns(self) -> dict[str, list[Any]]:
         columns = {key: [point.values[key] for point in self.points] for key in self.axes}

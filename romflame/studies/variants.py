@@ -104,10 +104,7 @@ class Study:
 def brief(combustor: Combustor) -> Outcome:
     """A run, as the few figures that a study keeps of it."""
     result = simulate(combustor, start_from(combustor))
-    outcome = result.model_dump(
-        include={"state", "frequency", "amplitude", "growth_rate", "harmonics"}
-    )
-    outcome["in_range"] = result.in_range
+    outcome = {"amplitude": None, "harmonics": None, "in_range": result.in_range} | result.lasting
     if result.harmonics and result.state != "stable":
         flames = len(result.flames)
         u, q = result.arrays["harmonics"].values[: 2 * flames, 0].reshape(2, flames)

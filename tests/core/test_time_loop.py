@@ -317,3 +317,11 @@ def test_a_slow_tail_does_not_hide_the_least_damped_mode():
     assert (result.frequency, result.growth_rate) == pytest.approx(
         (mode.frequency, mode.growth_rate), rel=0.01
     )
+
+
+def test_without_a_kick_rounding_is_not_judged_and_instability_is_still_found():
+    quiet = {"kick": 0, "duration": 0.2}
+    passive = romflame.run(tube([duct(1.0)], run=quiet))
+    assert (passive.state, passive.failures) == ("stable", ())
+    unstable = romflame.run(burner(SATURATING, run=quiet))
+    assert (unstable.state, unstable.growth_rate) == ("growing", pytest.approx(growth(), abs=0.02))

@@ -180,3 +180,9 @@ def test_a_slow_cycle_in_a_finely_sampled_cfd_signal():
     )
     assert result.state == "limit_cycle"
     assert (result.frequency, result.amplitude) == pytest.approx((24, 1), rel=1e-4)
+
+
+def test_a_tone_near_the_nyquist_frequency_and_noise_without_a_mode():
+    result = judged(tone(4300))
+    assert (result.state, result.amplitude) == ("limit_cycle", pytest.approx(1, rel=1e-3))
+    assert judged(noise(0)).frequency is None

@@ -1,0 +1,63 @@
+"""Every command and Python block of the manual runs, in order, page by page."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import romflame
+from romflame.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(<!-- not run -->\s*)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def run_line(line):
+    words = shlex.split(line, comments=True)
+    if words[:1] != ["romflame"]:
+        subprocess.run(line, shell=True, check=True)
+        return
+    # In this process, to save the imports. Pages are drawn by the tests of the reports.
+    draws = words[1] not in ("init", "import-oscilos", "plugins")
+    with pytest.raises(SystemExit) as stop:
+        main(words[1:] + ["--no-report"] * draws)
+    assert stop.value.code == (3 if "status 3" in line else 0), line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_documented_commands_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    names = {"__name__": "__main__"}
+    for skipped, language, code in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python" and not skipped:
+            exec(compile(code, page.name, "exec"), names)
+        elif language == "sh" and not skipped:
+            for line in code.replace("\\\n", " ").splitlines():
+                run_line(line)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = BLOCK.sub("", page.read_text("utf-8"))
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            slugs = [re.sub(r"[^\w\- ]", "", line.lower()).replace(" ", "-") for line in headings]
+            assert anchor in slugs, f"{target}#{anchor}"
+
+
+def test_every_key_of_a_case_and_of_a_flame_is_in_the_manual():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    kinds = [getattr(romflame, name) for name in romflame.__all__]
+    kinds += romflame.Registry.installed().flame_types.values()
+    tables = [k for k in kinds if isinstance(k, type) and not issubclass(k, romflame.Result)]
+    keys = {key for table in tables for key in getattr(table, "model_fields", ())} - {"source"}
+    assert not [key for key in keys if not re.search(rf"[`.\[ ]{key}[`\] ,]", manual)]
