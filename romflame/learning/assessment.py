@@ -60,8 +60,10 @@ class Assessment(Result):
         against = "about the FIR baseline's"
         if not 1 / 1.1 < factor < 1.1:
             side = "below" if factor > 1 else "above"
-            against = f"{max(factor, 1 / factor):.3g} times {side} the FIR baseline's"
-        score = f"R² is {self.r2[judged]:.4g} on the {judged} set, with an error {against}"
+            against = (
+                f"{float(f'{max(factor, 1 / factor):.3g}'):,g} times {side} the FIR baseline's"
+            )
+        score = f"R² is {self.r2[judged]:.4f} on the {judged} set, with an error {against}"
         if not self.leakage.passed:
             return f"The leakage check failed. {score}."
         return f"No leakage. {score}." if self.leakage.similarity else f"{score}."

@@ -7,7 +7,6 @@ import numpy as np
 from romflame.arrays import Reals
 from romflame.learning.windows import Windows
 from romflame.signals.resampling import PASS_BAND
-from romflame.signals.spectrum import Spectrum
 
 
 def forcing_band(u: Reals, dt: float) -> float:
@@ -15,23 +14,24 @@ def forcing_band(u: Reals, dt: float) -> float:
 
     A floor of noise, and stray tones more than an octave above the rest, do not count.
     """
-    spectrum = Spectrum.of(u, dt)
-    power, frequencies = spectrum.amplitudes**2, spectrum.frequencies
-    # Bins 2% wide, but no narrower than a line, average the scatter of a random signal away.
-    line = ceil(3 * spectrum.resolution / spectrum.spacing)
+    # A light taper, so that all of a short record or of a sweep counts.
+    taper = (
+        np.sin(np.pi / 2 * np.interp(np.linspace(0, 8, len(u)), [0, 1, 7, 8], [0, 1, 1, 0])) ** 2
+    )
+    power, frequencies = abs(np.fft.rfft((u - u.mean()) * taper)) ** 2, np.fft.rfftfreq(len(u), dt)
+    # Bins 2% wide, and of three lines at least, average the scatter of a random signal away.
     edges = [0]
-    while (edge := edges[-1] + max(line, edges[-1] // 50)) < len(power):
+    while (edge := edges[-1] + max(3, edges[-1] // 50)) < len(power):
         edges.append(edge)
-    floor = np.median(power)
-    level = np.add.reduceat(power, edges) / np.diff([*edges, len(power)])
-    tops = frequencies[[*edges[1:], -1]]
+    widths, tops = np.diff([*edges, len(power)]), frequencies[[*edges[1:], -1]]
+    level, floor = np.add.reduceat(power, edges) / widths, np.median(power)
     noise = 10 * floor if 100 * floor < level.max() else 0.0
-    energy = np.cumsum(np.where(level > noise, level, 0) * np.diff([0, *tops]))
+    energy = np.cumsum(np.where(level > noise, level, 0) * widths)
     middle, most = np.searchsorted(energy, np.array([0.5, 0.8]) * energy[-1])
-    usual = np.median(np.repeat(level, np.diff([*edges, len(power)]))[: edges[most] + line])
+    usual = np.median(np.repeat(level[: most + 1], widths[: most + 1]))
     band = tops[middle]
     for top in tops[level > max(1e-2 * usual, 1e-4 * level.max(), noise)]:
-        band = top if band < top < 2 * band else band
+        band = top if band < top < 2.01 * band else band
     return min(float(f"{band:.3g}"), PASS_BAND / dt)
 
 
@@ -70,20 +70,21 @@ def is_periodic(u: Reals, dt: float, band: float, history: float) -> bool:
     u, dt = u[::stride], dt * stride
     differences, overlaps = mismatch(u, u)
     apart = (overlaps >= len(u) / 4) & (overlaps <= len(u) - max(history, 4 / band) / dt)
-    return bool((differences[apart] < 0.05).any()) or is_tonal(u, dt, band)
+    return bool((differences[apart] < 0.05).any()) or is_tonal(u)
 
 
-def is_tonal(u: Reals, dt: float, band: float) -> bool:
+def is_tonal(u: Reals) -> bool:
     """Whether u is a sine wherever one looks, as a sweep is too."""
-    # A sine obeys u(t - lag) + u(t + lag) = 2 cos(ω lag) u(t), for any lag.
-    lag = ceil(1.5 / (band * dt))
-    pieces = (len(u) - 2 * lag) // (8 * lag)
+    # A sine obeys u(t - lag) + u(t + lag) = 2 cos(ω lag) u(t). The lag that tests it best is
+    # three quarters of a period, and its autocorrelation halves in a sixth of one.
+    lag = ceil(4.5 * np.argmax(mismatch(u, u)[0][len(u) - 1 :] > 0.5))
+    pieces = (len(u) - 2 * lag) // (6 * lag) if lag else 0
     if pieces < 1:
         return False
     before, now, after = (
-        (u - u.mean())[shift : shift + pieces * 8 * lag].reshape(pieces, -1)
+        (u - u.mean())[shift : shift + pieces * 6 * lag].reshape(pieces, -1)
         for shift in (0, lag, 2 * lag)
     )
     sums, energy = before + after, (now**2).sum(axis=1) + 1e-300
     left = (sums**2).sum(axis=1) - (sums * now).sum(axis=1) ** 2 / energy
-    return bool(np.median(left / energy) < 0.05)
+    return bool(np.median(left / energy) < 0.15)  # about 1.5 for broadband

@@ -1,22 +1,29 @@
 """Whether the held-out sets are really unseen, whichever trainer or tool made the split."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from romflame.arrays import Reals
+from romflame.arrays import Integers, Reals
 from romflame.learning.excitation import mismatch
 from romflame.learning.records import Recording
 from romflame.learning.schema import SetName
 from romflame.learning.similarity import best_similarities
 from romflame.learning.splits import Sets
+from romflame.learning.windows import Windows
 from romflame.results import Record
 
 MOST_QUERIES = 2000
 """The windows of a set that its mean similarity is taken over."""
 _NEARER = 3.0
 """A set leaks if its distance, 1 - similarity, is so many times below the reference set's."""
+_INDISTINCT = 0.01
+"""Where even unseen windows come this near, as with binary forcing, similarity tells nothing."""
+_FEWEST_HISTORIES = 8
+"""The similarity of fewer windows than fill so many histories is a matter of chance."""
 _SAME = 4e-4
 """Signals that differ by less than this share of their variance are copies."""
 
@@ -68,33 +75,65 @@ def check_leakage(recordings: Sequence[Recording], sets: Sets, periodic: Sequenc
     )
 
 
+class _Found(NamedTuple):
+    """For some windows of a set: their records, their best similarities to the training set, and
+    those of the same windows upside down and backwards, which training cannot have seen."""
+
+    records: Integers
+    best: Reals
+    mirrored: Reals
+
+
+def _search(windows: Windows, train: Windows) -> _Found:
+    u, ends = windows.u, windows.ends
+    backwards = 3 * len(u) + windows.taps - 2 - ends
+    queries = replace(
+        windows,
+        u=np.concatenate([u, -u, u[::-1]]),
+        ends=np.concatenate([ends, len(u) + ends, backwards]),
+    )
+    best = best_similarities(queries, train).reshape(3, -1)
+    return _Found(windows.records, best[0], best[1:])
+
+
 def _similarities(sets: Sets, periodic: Sequence[int]) -> tuple[dict[SetName, float], list[str]]:
-    train = sets["train"]
-    queries = {name: each.at_most(MOST_QUERIES) for name, each in sets.items() if name != "train"}
-    if not queries:
-        return {}, []
-    # One search serves all sets.
-    every = train.at_places(np.concatenate([each.ends for each in queries.values()]))
-    found = np.split(best_similarities(every, train), np.cumsum([*map(len, queries.values())]))
-    similarity, judged, levels = dict[SetName, float](), {}, {}
-    for (name, windows), best in zip(queries.items(), found, strict=False):
-        similarity[name] = float(best.mean())
-        if (counted := ~np.isin(windows.records, periodic)).any():
-            judged[name], levels[name] = windows[counted], float(best[counted].mean())
+    held_out: Sets = {name: each for name, each in sets.items() if name != "train"}
+    found = {n: _search(each.at_most(MOST_QUERIES), sets["train"]) for n, each in held_out.items()}
     findings = []
-    for name in (name for name in judged if name != "reference"):
-        if "reference" in levels:
-            level, unseen = levels["reference"], "the reference set"
-        else:
-            level = float(best_similarities(judged[name], train, apart=True).mean())
-            unseen = "it would be without overlapping windows"
-        if _NEARER * (1 - levels[name]) < 1 - level - 1e-3:
-            findings.append(
-                f"The {name} set is far more like the training set (similarity "
-                f"{levels[name]:.3f}) than {unseen} ({level:.3f}), so its loss says nothing "
-                "about unseen forcing."
-            )
-    return similarity, findings
+    for name, windows in held_out.items():
+        reference = None if name == "reference" else found.get("reference")
+        for records in _groups(windows, periodic, reference):
+            if text := _too_alike(found[name], reference, records):
+                where = f" of record {records[0]}" if len(records) == 1 else ""
+                findings.append(f"The {name} set{where} {text}")
+                break
+    return {name: float(each.best.mean()) for name, each in found.items()}, findings
+
+
+def _groups(windows: Windows, periodic: Sequence[int], reference: _Found | None) -> list[Integers]:
+    """Records to judge together: all, then each alone, as far as they are long enough."""
+    counts = np.bincount(windows.records)
+    records = np.setdiff1d(np.flatnonzero(counts), periodic)
+    together = records if reference is None else np.intersect1d(records, reference.records)
+    groups = [together, *records[:, None]]
+    return [group for group in groups if counts[group].sum() >= _FEWEST_HISTORIES * windows.taps]
+
+
+def _too_alike(found: _Found, reference: _Found | None, records: Integers) -> str | None:
+    own = np.isin(found.records, records)
+    if not own.any():
+        return None
+    similarity = found.best[own].mean()
+    level = mirrored = found.mirrored[:, own].mean(axis=1).max()
+    unseen = "its own mirror image"
+    if reference is not None and (alike := np.isin(reference.records, records)).any():
+        level, unseen = reference.best[alike].mean(), "the reference set"
+    if _NEARER * (1 - similarity) >= 1 - max(level, mirrored) - _INDISTINCT:
+        return None
+    return (
+        f"is far more like the training set (similarity {similarity:.3f}) than {unseen} is "
+        f"({level:.3f}), so its loss says nothing about unseen forcing."
+    )
 
 
 def _are_copies(first: Recording, second: Recording, taps: int, periodic: bool) -> bool:

@@ -9,6 +9,8 @@ from romflame.learning.windows import Windows
 from romflame.signals.band import BandBasis
 
 _FOLDS = 5
+_MOST_OUTSIDE = 3.0
+"""The largest gain outside the band, over that inside."""
 _RIDGES = np.geomspace(1e-6, 1, 19)
 _DECAYS = (0.0, 2.0, 5.0, 10.0, 20.0)
 
@@ -35,11 +37,17 @@ def fitted_taps(windows: Windows, band: float) -> Reals:
     windows = windows.at_most(ceil(len(windows) * min(1, 16 * band * windows.dt)))
     moments = _fold_moments(windows, matrix)
     rests = moments.sum(axis=0) - moments
-    candidates = []
+    # Gain above the band lets a filter guess at what its history lacks, but wakes false modes.
+    ratios = np.linspace(0, 2, 2 * matrix.shape[1] + 1)
+    lags = np.arange(windows.taps) * windows.dt
+    response, candidates = matrix.T @ np.exp(2j * np.pi * band * np.outer(lags, ratios)), []
     for root in _priors(matrix):
         fits = _ridge_fits(np.concatenate([rests, moments.sum(axis=0)[None]]), root)
         misses = np.concatenate([fits[:-1], -np.ones((*fits[:-1].shape[:2], 1))], axis=2)
         errors = np.einsum("fri,fri->r", misses @ moments, misses)
+        gains = abs(fits[-1] @ response)
+        excess = gains.max(axis=1) / (_MOST_OUTSIDE * gains[:, ratios <= 1].max(axis=1) + 1e-300)
+        errors *= excess.clip(1) ** 8
         candidates.append((errors.min(), fits[-1, errors.argmin()]))
     return np.asarray(matrix @ min(candidates, key=lambda candidate: candidate[0])[1])
 

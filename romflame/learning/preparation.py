@@ -59,9 +59,15 @@ def prepare(
     working_step = _model_step(max(each.dt for each in recordings), band)
     dt = sampling.dt or (working_step if history is None else min(each.dt for each in recordings))
     seen = [each.at_step(working_step) for each in seen]
-    broadband = [each for each in seen if not is_tonal(each.u, each.dt, band)]
+    broadband = [each for each in seen if not is_tonal(each.u)]
     suggested = _suggested_history(broadband, band) if broadband else None
-    history = sampling.history or (suggested if history is None else max(history, 4 * dt))
+    if history is None:
+        history = suggested
+    elif any(map(is_trained_on, recordings)):
+        history = max(history, 4 * dt)
+    else:  # with no split to audit, the baseline may look further back than the model
+        history = max(history, suggested or 4 * dt)
+    history = sampling.history or history
     if history is None:
         raise InputError(
             "model.history: give the length of the flame's impulse response in s. The records do "

@@ -129,8 +129,14 @@ class Training(Settings):
     model: dict[str, Any] = Field(default_factory=dict)
     """The trainer's keys."""
     split: Split = Split()
-    records: Annotated[tuple[RecordKeys, ...], Field(min_length=1)]
+    records: tuple[RecordKeys, ...]
     compare: Comparison = Comparison()
+
+    @model_validator(mode="after")
+    def _has_records(self) -> Self:
+        if not self.records:
+            raise ValueError("records: expected at least one, found none")
+        return self
 
 
 TrainingLike = str | Path | Mapping[str, Any] | list[Any] | tuple[Any, ...] | ForceResult

@@ -14,7 +14,7 @@ from romflame.flame.model import FlameModel
 from romflame.io import Variable
 from romflame.learning.assessment import Assessment, RecordSummary, Scores, judged_set
 from romflame.learning.excitation import amplitude_range, local_amplitudes
-from romflame.learning.harmonics import Sine, describe, measured_sine
+from romflame.learning.harmonics import Describing, Sine, describe, measured_sine
 from romflame.learning.leakage import Leakage
 from romflame.learning.linear import fitted_taps
 from romflame.learning.preparation import Prepared
@@ -76,7 +76,7 @@ def assessed(
         "windows": {name: len(each) for name, each in prepared.sets.items()},
         "dt": known.dt,
         "taps": known.taps,
-        "history": float(f"{known.taps * known.dt:.12g}"),
+        "history": float(f"{known.taps * known.dt:.6g}"),
         "suggested_history": prepared.suggested_history,
         "band": prepared.band,
         "amplitude_range": covered,
@@ -164,9 +164,13 @@ def cautions(result: Assessment, prepared: Prepared) -> Iterator[str]:
         )
     elif "train" in result.losses and result.losses[judged] > 1.2 * result.baseline.losses[judged]:
         yield f"A linear filter does better than this model on the {judged} set."
-    describing = result.describing
-    if describing.gain_outside_band > describing.gain_inside_band:
+    yield from stray_gain(result.describing)
+
+
+def stray_gain(describing: Describing) -> Iterator[str]:
+    if describing.gain_outside_band > 1.2 * describing.gain_inside_band:
         yield (
             f"The model's gain is higher outside the band ({describing.gain_outside_band:.3g}) "
-            f"than inside ({describing.gain_inside_band:.3g}), where no record supports it."
+            f"than inside ({describing.gain_inside_band:.3g}), which can wake modes that the flame "
+            "would not. Check that the history is long enough, and that q does not lead u."
         )

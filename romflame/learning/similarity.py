@@ -10,24 +10,20 @@ _LOST_ENERGY = 2e-4
 _QUERIES, _CANDIDATES = 256, 1024  # a block of products that stays in the processor's cache
 
 
-def best_similarities(queries: Windows, known: Windows, apart: bool = False) -> Reals:
+def best_similarities(queries: Windows, known: Windows) -> Reals:
     """For each query x, the largest x·y / (|x| |y|) over all known windows y.
 
     Forcing fills few of a window's directions, so the search runs on the known windows'
-    principal components. With `apart`, windows that share a sample with x are passed over.
+    principal components.
     """
     directions = _principal_directions(known)
     sought = np.concatenate([_unit_histories(batch) @ directions for batch in queries.batches()])
     best = np.full(len(queries), -1, np.float32)
     for start in range(0, len(known), _CANDIDATES):
-        some = known[start : start + _CANDIDATES]
-        candidates = (_unit_histories(some) @ directions).T
+        candidates = (_unit_histories(known[start : start + _CANDIDATES]) @ directions).T
         for first in range(0, len(queries), _QUERIES):
             rows = slice(first, first + _QUERIES)
-            cosines = sought[rows] @ candidates
-            if apart:
-                cosines[abs(queries.ends[rows, None] - some.ends) < known.taps] = -1
-            np.maximum(best[rows], cosines.max(axis=1), out=best[rows])
+            np.maximum(best[rows], (sought[rows] @ candidates).max(axis=1), out=best[rows])
     return best.clip(max=1)
 
 

@@ -23,7 +23,7 @@ from romflame.learning.excitation import amplitude_range
 from romflame.learning.leakage import check_leakage
 from romflame.learning.preparation import Prepared, prepare, provenance_of
 from romflame.learning.schema import Training, TrainingLike, training_table
-from romflame.learning.scoring import Predictor, References, assessed, cautions
+from romflame.learning.scoring import Predictor, References, assessed, cautions, stray_gain
 from romflame.learning.splits import is_trained_on
 from romflame.learning.trainer import Fitted, Task, Trainer, trainer_of
 from romflame.learning.windows import Windows
@@ -176,6 +176,7 @@ def _portable(provenance: Provenance) -> dict[str, Any]:
 
 def _lasting_cautions(result: TrainResult) -> Iterator[str]:
     """What every later use of the model has to repeat."""
+    yield from stray_gain(result.describing)
     if result.history < 0.6 * (result.suggested_history or 0):
         yield (
             f"The model's history, {result.history:.3g} s, is shorter than the flame's response: "

@@ -34,6 +34,7 @@ _CASES_PER_STEP, _MOST_CASES = 80, 1_000_000
 _USUAL_PERIODS = 1200
 """Of the top of the band, in the training set. More data than that earns more steps."""
 _AT_ONCE = 16
+_STRAY = 0.1
 
 
 def fit(
@@ -124,7 +125,15 @@ class _School:
             each = teachers(parameters, torch.einsum("tsl,lmi->mtsi", windows, filters))
             each = each[:, skipped:].nan_to_num(0.0).clamp(-100, 100)
             answers.append(each.reshape(-1, self.teachers, len(u) * kept).mean(dim=1))
-        return torch.cat(features), torch.cat(answers, dim=1)
+        return self._with_stray_signals(torch.cat(features)), torch.cat(answers, dim=1)
+
+    def _with_stray_signals(self, features: Tensor) -> Tensor:
+        """Noise such as a signal outside the band makes, which teaches a network to ignore it."""
+        weights = np.linalg.norm(self.features, axis=0)
+        weights /= weights.max()
+        shape = self.runtime.tensor(_STRAY * weights * np.sqrt(1 - weights))
+        sizes = features.square().mean(dim=1, keepdim=True).sqrt()
+        return features + shape * sizes * self.runtime.normal(*features.shape)
 
 
 def _left_over(task: Task, samples: Sequence[Windows], filters: Reals) -> Reals:

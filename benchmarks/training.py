@@ -1,0 +1,197 @@
+"""Time flame training, and measure how its models do on unseen forcing and in the loop.
+
+    python benchmarks/training.py [fit] [similarity] [ensemble] [scale] [loop] [accuracy]
+
+All records are synthetic: three of 1 s at 15 us from a `g_equation` flame, forced at peak
+amplitudes of 0.5, 1.0 and 1.5. Times are CPU seconds on one core. All parts take 15 minutes.
+"""
+
+import argparse
+import resource
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from timing import best_times, heading, row
+
+import romflame
+from romflame.case.flames import CaseLoader
+from romflame.io import new_session
+from romflame.learning import Windows, best_similarities
+from romflame.learning.leakage import MOST_QUERIES
+from romflame.learning.preparation import prepare
+from romflame.learning.schema import Training, training_table
+from romflame_plugins.trainers.mlp import Mlp
+
+BURNER = Path(__file__).parents[1] / "examples" / "burner.toml"
+SLIT = {"type": "g_equation"}
+FLAMES = {
+    "slit": (SLIT, 700),
+    "slit, slower wrinkles": (SLIT | {"convection_ratio": 1.3, "velocity": 1.4}, 700),
+    "conical": (SLIT | {"shape": "conical", "radius": 1.5e-3, "convection_ratio": 1.1}, 500),
+}
+PAPER = {"preset": "paper"}
+
+
+def forced(flame: Any = SLIT, band: float = 700, duration: float = 1.0, seed: int = 0) -> Any:
+    amplitude = [0.5, 1.0, 1.5]
+    return romflame.force(flame, None, amplitude, band=band, duration=duration, dt=15e-6, seed=seed)
+
+
+def trained(records: Any, trainer: str = "mlp", **model: Any) -> Any:
+    return romflame.train({"trainer": trainer, "model": model, "records": records})
+
+
+def seconds(job: Callable[[], object]) -> float:
+    start = time.process_time()
+    job()
+    return time.process_time() - start
+
+
+def fit() -> None:
+    records = forced()
+    trained(records, effort=0.01)
+    heading("`train`, with its checks", "default (s)", "60 epochs of the preset (s)", "ratio")
+    rounds = [
+        [seconds(lambda keys=keys: trained(records, **keys)) for keys in ({}, PAPER)]
+        for _ in range(2)
+    ]
+    ours, theirs = np.min(rounds, axis=0).tolist()
+    row(["3 s of records", ours, theirs, theirs / ours])
+
+
+def paper_windows(policy: str) -> tuple[Windows, Windows]:
+    """The preset's training and test windows."""
+    table, _ = training_table({"split": {"policy": policy}, "records": forced()})
+    sets = prepare(Training(**table), Mlp(**PAPER), CaseLoader(romflame.Case())).sets
+    return sets["train"], sets["test"]
+
+
+def similarity() -> None:
+    from sklearn.neighbors import NearestNeighbors
+
+    heading("split", "windows", "romflame (s)", "scikit-learn (s)", "ratio", "ours", "theirs")
+    for policy in ("blocks", "shuffled"):
+        known, queries = paper_windows(policy)
+        search = NearestNeighbors(n_neighbors=1, metric="cosine", algorithm="brute")
+        for some in (queries, queries.at_most(MOST_QUERIES)):
+            start = time.process_time()
+            exact = 1 - search.fit(known.histories()).kneighbors(some.histories())[0].mean()
+            middle = time.process_time()
+            ours = best_similarities(some.at_most(MOST_QUERIES), known).mean()
+            times = [time.process_time() - middle, middle - start]
+            sizes = f"{len(some):,} in {len(known):,}"
+            row([policy, sizes, *times, times[1] / times[0], f"{ours:.4f}", f"{exact:.4f}"])
+
+
+def ensemble() -> None:
+    records = forced()
+    trained(records, effort=0.01)
+    alone = seconds(lambda: trained(records))
+    one, many = (
+        seconds(lambda count=count: trained(records, "bootstrap", members=count))
+        for count in (1, 16)
+    )
+    heading("`mlp` (s)", "1 member (s)", "16 members (s)", "over `mlp`", "over 1 member")
+    row([alone, one, many, many / alone, many / one])
+
+
+def time_and_memory(duration: float, model: dict[str, Any]) -> tuple[float, float]:
+    with threadpool_limits(1):
+        trained(forced(duration=0.2), effort=0.01)
+        records = forced(duration=duration)
+        taken = seconds(lambda: trained(records, **model))
+    return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def scale() -> None:
+    heading("model", "records (s)", "time (s)", "peak memory (GB)")
+    for name, model in (("default", {}), ("preset, 2 epochs", PAPER | {"epochs": 2})):
+        for duration in (1.0, 10.0):
+            with ProcessPoolExecutor(1, get_context("forkserver")) as fresh:
+                row([name, 3 * duration, *fresh.submit(time_and_memory, duration, model).result()])
+
+
+def loop() -> None:
+    """With plane waves up to 5 kHz, against one call of the paper's network per 15 us."""
+    records = forced()
+    session = new_session(trained(records, **PAPER, epochs=1).model)
+    feed = {"u_history": np.zeros((1, 667), np.float32)}
+    keys = {"flames.network": trained(records).flame, "run.max_frequency": 5000}
+    calls, short, long = best_times(
+        lambda: [session.run(None, feed) for _ in range(20_000)],
+        lambda: romflame.run(BURNER, overrides=keys | {"run.duration": 2}),
+        lambda: romflame.run(BURNER, overrides=keys | {"run.duration": 22}),
+    )
+    ours, theirs = (long - short) / 20, calls / 20_000 / 15e-6
+    heading("per simulated second: romflame (ms)", "onnxruntime alone (ms)", "ratio")
+    row([1e3 * ours, 1e3 * theirs, theirs / ours])
+
+
+def run_in(rig: dict[str, Any], flame: Any) -> Any:
+    keys = {"flames.network": flame, "run.max_frequency": 5000, "run.max_duration": 10}
+    return romflame.run(BURNER, overrides=rig | keys)
+
+
+def rigs_of(flame: Any, band: float) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Random rigs: 10 in which the flame has a cycle that the records cover, 10 that are stable."""
+    random, wanted = np.random.default_rng(1), {"limit_cycle": 10, "stable": 10}
+    for _ in range(400):
+        rig = {
+            "elements.plenum.length": random.uniform(0.12, 0.9),
+            "elements.chamber.length": random.uniform(0.05, 0.3),
+            "inlet.reflection.numerator": [12_000 * random.uniform(0.93, 0.995)],
+            "inlet.reflection.denominator": [1.0, 12_000.0],
+            "outlet.reflection": random.uniform(-0.98, -0.8),
+        }
+        true = run_in(rig, flame)
+        covered = true.state == "stable" or (
+            true.state == "limit_cycle" and 0.3 < true.amplitude < 1 and true.frequency < 0.9 * band
+        )
+        if covered and wanted[true.state]:
+            wanted[true.state] -= 1
+            yield rig, true
+        if not any(wanted.values()):
+            return
+
+
+def accuracy() -> None:
+    heading(
+        "flame", "model", "error on fresh forcing", "same cycle", "amplitude error: median",
+        "largest", "stable rigs kept",
+    )  # fmt: skip
+    for name, (keys, band) in FLAMES.items():
+        records, fresh = forced(keys, band), forced(keys, band, duration=2, seed=1)
+        rigs = list(rigs_of(romflame.load_flame(keys), band))
+        for label, model in (("default", {}), ("preset", PAPER)):
+            flame = trained(records, **model).flame
+            pairs = [(true, run_in(rig, flame)) for rig, true in rigs]
+            stable = [got.state == "stable" for true, got in pairs if true.state == "stable"]
+            errors = [
+                abs(got.amplitude / true.amplitude - 1)
+                for true, got in pairs
+                if got.state == true.state == "limit_cycle"
+                and abs(got.frequency / true.frequency - 1) < 0.02
+            ]
+            error = romflame.validate(flame, fresh, overrides={"model.history": 0.015})
+            row([
+                name, label, f"{error.losses['test']:.2e}",
+                f"{len(errors)} of {len(pairs) - len(stable)}",
+                *(f"{each:.1%}" for each in np.quantile(errors or [np.nan], [0.5, 1])),
+                f"{sum(stable)} of {len(stable)}",
+            ])  # fmt: skip
+
+
+PARTS = {part.__name__: part for part in (fit, similarity, ensemble, scale, loop, accuracy)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("parts", nargs="*", help=f"of: {', '.join(PARTS)}")
+    with threadpool_limits(1):
+        for part in parser.parse_args().parts or PARTS:
+            PARTS[part]()
