@@ -1,4 +1,4 @@
-"""A flame model inside another solver: finite differences with a varying step, beside `run`.
+"""A flame network inside another solver: finite differences with a varying step, beside `run`.
 
     python examples/finite_difference.py
 
@@ -6,11 +6,13 @@ The solver knows nothing of romflame but a `FlameStepper`. It has pressures on n
 between them, neglects the mean flow, and takes the flame as a source of volume on one node.
 """
 
+from pathlib import Path
+
 import numpy as np
 
 import romflame
 
-FLAME = {"type": "g_equation"}
+FLAME = {"type": "onnx", "path": Path(__file__).with_name("flame.onnx")}
 GAMMA, GAS_CONSTANT, PRESSURE, VELOCITY = 1.4, 287.05, 101325.0, 0.05
 LENGTHS, TEMPERATURES, REFLECTIONS = (0.2, 0.6), (300.0, 600.0), (0.97, -0.9)
 CELLS, DURATION = (40, 60), 0.4
