@@ -8,14 +8,17 @@ amplitudes of 0.5, 1.0 and 1.5. Times are CPU seconds on one core. All parts tak
 
 import argparse
 import resource
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from networks import write_network
 from threadpoolctl import threadpool_limits
 from timing import best_times, heading, row
 
@@ -38,9 +41,9 @@ FLAMES = {
 PAPER = {"preset": "paper"}
 
 
-def forced(flame: Any = SLIT, band: float = 700, duration: float = 1.0, seed: int = 0) -> Any:
-    amplitude = [0.5, 1.0, 1.5]
-    return romflame.force(flame, None, amplitude, band=band, duration=duration, dt=15e-6, seed=seed)
+def forced(flame: Any = SLIT, band: float = 700, **keys: Any) -> Any:
+    keys = {"amplitude": [0.5, 1.0, 1.5], "duration": 1.0} | keys
+    return romflame.force(flame, band=band, dt=15e-6, **keys)
 
 
 def trained(records: Any, trainer: str = "mlp", **model: Any) -> Any:
@@ -119,10 +122,11 @@ def scale() -> None:
 
 def loop() -> None:
     """With plane waves up to 5 kHz, against one call of the paper's network per 15 us."""
-    records = forced()
-    session = new_session(trained(records, **PAPER, epochs=1).model)
-    feed = {"u_history": np.zeros((1, 667), np.float32)}
-    keys = {"flames.network": trained(records).flame, "run.max_frequency": 5000}
+    weights = [np.full((b, a), 0.01, np.float32) for a, b in pairwise((667, 73, 36, 1))]
+    with tempfile.TemporaryDirectory() as folder:
+        write_network(path := Path(folder, "paper.onnx"), weights, "Tanh")
+        session, feed = new_session(path.read_bytes()), {"u": np.zeros((1, 667), np.float32)}
+    keys = {"flames.network": trained(forced()).flame, "run.max_frequency": 5000}
     calls, short, long = best_times(
         lambda: [session.run(None, feed) for _ in range(20_000)],
         lambda: romflame.run(BURNER, overrides=keys | {"run.duration": 2}),
@@ -168,8 +172,13 @@ def accuracy() -> None:
     for name, (keys, band) in FLAMES.items():
         records, fresh = forced(keys, band), forced(keys, band, duration=2, seed=1)
         rigs = list(rigs_of(romflame.load_flame(keys), band))
-        for label, model in (("default", {}), ("preset", PAPER)):
-            flame = trained(records, **model).flame
+        weaker = forced(keys, band, amplitude=[0.1, 0.6, 1.3])
+        for label, data, model in (
+            ("preset", records, PAPER),
+            ("default", records, {}),
+            ("default, forced at 0.1, 0.6, 1.3", weaker, {}),
+        ):
+            flame = trained(data, **model).flame
             pairs = [(true, run_in(rig, flame)) for rig, true in rigs]
             stable = [got.state == "stable" for true, got in pairs if true.state == "stable"]
             errors = [

@@ -90,18 +90,28 @@ def longest_history(band: float, duration: float) -> float:
     return min(100 / band, duration / 5)
 
 
-def response_length(windows: Windows, band: float) -> float | None:
-    """The lag in s beyond which u adds nothing to a linear prediction of q, judged by Akaike's
-    final prediction error. None if u explains too little of q, or the windows are too short."""
+def response_span(windows: Windows, band: float) -> tuple[float, float] | None:
+    """The lags in s between which u helps a linear prediction of q, by cross-validation.
+
+    None if u explains too little of q, or the windows are too short to show the end.
+    """
     stride = max(1, floor(1 / (2.5 * band * windows.dt)))
-    independent = 2 * band * len(windows) * windows.dt
-    picks = np.eye(windows.taps)[:, ::stride]
-    moments = _fold_moments(windows.at_most(20_000), picks).sum(axis=0)
-    moments[np.diag_indices(len(moments) - 1)] *= 1 + 1e-3
-    # One factorisation gives what each further lag explains.
-    gains = np.linalg.solve(np.linalg.cholesky(moments[:-1, :-1]), moments[:-1, -1]) ** 2
-    lags = np.arange(len(gains)) * stride * windows.dt
-    unknowns = (2 * band * lags + 1) / independent
-    errors = (1 - gains.cumsum() / moments[-1, -1]) * (1 + unknowns) / (1 - unknowns).clip(1e-3)
+    moments = _fold_moments(windows.at_most(20_000), np.eye(windows.taps)[:, ::stride])
+    count = moments.shape[1] - 1
+    folds = np.zeros((_FOLDS, count))
+    for errors, held, rest in zip(folds, moments, moments.sum(axis=0) - moments, strict=True):
+        # Made orthonormal in the order of their lags, the taps fit every length at once.
+        ridge = 1e-3 * np.diag(rest)[:-1].mean() * np.eye(count)
+        whitening = np.linalg.inv(np.linalg.cholesky(rest[:-1, :-1] + ridge))
+        terms = whitening * (whitening @ rest[:-1, -1])[:, None]
+        misses = np.column_stack([terms.cumsum(axis=0), -np.ones(count)])
+        errors += np.sum(misses @ held * misses, axis=1) / moments[:, -1, -1].sum()
+    errors = folds.sum(axis=0)
+    # Far lags fit by chance now and then, so the search ends soon after the last clear gain.
+    doubt = 2 * np.sqrt(_FOLDS) * (folds - folds[:, [errors.argmin()]]).std(axis=0, ddof=1)
+    errors = errors[: 2 * np.argmax(errors <= 1.02 * errors.min() + 1e-4 + doubt) + 3]
     enough = int(np.argmax(errors <= 1.02 * errors.min() + 1e-4))
-    return float(lags[enough]) if errors.min() < 0.95 and enough < 0.9 * len(lags) else None
+    if not (errors.min() < 0.95 and enough < 0.9 * count):
+        return None
+    onset = min(int(np.argmax(1 - errors >= 0.05 * (1 - errors.min()))), enough)
+    return onset * stride * windows.dt, enough * stride * windows.dt

@@ -10,7 +10,7 @@ import numpy as np
 from romflame.case.flames import CaseLoader
 from romflame.errors import InputError
 from romflame.learning.excitation import forcing_band, is_periodic, is_tonal
-from romflame.learning.linear import longest_history, response_length
+from romflame.learning.linear import longest_history, response_span
 from romflame.learning.records import Recording, normalised, read_records
 from romflame.learning.schema import Split, Training
 from romflame.learning.splits import Sets, as_windows, fitting_part, is_trained_on, split_windows
@@ -129,6 +129,8 @@ def _suggested_history(recordings: Sequence[Recording], band: float) -> float | 
     if taps < 8:
         return None
     ends = [np.arange(taps - 1, len(each.u)) for each in recordings]
-    length = response_length(as_windows(recordings, ends, taps), band)
-    # Band-limited forcing gives away a little of its past, and strong forcing stretches a flame.
-    return None if length is None else float(f"{1.3 * length + 1.5 / band:.2g}")
+    if not (span := response_span(as_windows(recordings, ends, taps), band)):
+        return None
+    onset, end = span
+    # A tail too faint to show in broadband still moves a limit cycle by a few percent.
+    return float(f"{end + min(1.5 * (end - onset), end) + 1 / band:.2g}")

@@ -177,7 +177,7 @@ def _portable(provenance: Provenance) -> dict[str, Any]:
 def _lasting_cautions(result: TrainResult) -> Iterator[str]:
     """What every later use of the model has to repeat."""
     yield from stray_gain(result.describing)
-    if result.history < 0.6 * (result.suggested_history or 0):
+    if result.history < 0.5 * (result.suggested_history or 0):
         yield (
             f"The model's history, {result.history:.3g} s, is shorter than the flame's response: "
             f"the records suggest {result.suggested_history:.3g} s."

@@ -109,7 +109,8 @@ def test_the_example_network_holds_in_the_example_burner():
 def test_any_flame_is_validated_on_any_records():
     record = delayed(duration=0.1)
     result = romflame.validate({"type": "n_tau", "n": 0.6, "tau": DELAY}, [record])
-    assert result.losses == {"test": pytest.approx(np.mean(record["q"][30:] ** 2) / 16, rel=0.05)}
+    missed = record["q"][result.taps - 1 :] / 4
+    assert result.losses == {"test": pytest.approx(np.mean(missed**2), rel=1e-3)}
     assert result.leakage.passed
     assert "times above the FIR baseline" in result.headline()
     assert len(result.plot().axes) == 9

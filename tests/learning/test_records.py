@@ -92,8 +92,15 @@ def test_the_history_is_found(delay):
     time = np.arange(15_000) * DT
     noise = 0.02 * np.random.default_rng(0).normal(size=len(time))
     result = linear_fit({"u": U(time), "q": U(time - delay) + noise, "dt": DT}, history=None)
-    assert delay < result.history < 1.5 * delay + 3 / BAND
+    assert delay < result.history < 1.5 * delay + 4 / BAND
     assert result.r2["test"] > 0.98
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_distortion_of_a_strongly_forced_flame_does_not_lengthen_the_history(seed):
+    flame = romflame.load_flame({"type": "g_equation"})
+    records = romflame.force(flame, amplitude=[0.1, 0.6, 1.3], band=700, duration=0.3, seed=seed)
+    assert 0.006 < linear_fit(records, history=None).history < 0.012
 
 
 def test_a_history_that_cuts_the_response_short_is_said_in_the_model():

@@ -26,14 +26,14 @@ def network(records, trainer="mlp", **keys):
 @pytest.fixture(scope="module")
 def trained():
     records = romflame.force(SATURATING, amplitude=[0.2, 1.0, 2.0], band=600, duration=0.6, dt=DT)
-    return romflame.train({"model": {"effort": 0.5}, "records": records})
+    return romflame.train({"model": {"effort": 0.4}, "records": records})
 
 
 def test_the_default_network_has_the_true_flames_limit_cycle(trained):
     true, got = (romflame.run(burner(flame)) for flame in (SATURATING, trained.flame))
     assert (got.state, got.flames["burner"].path) == ("limit_cycle", "compiled")
-    assert got.frequency == pytest.approx(true.frequency, rel=3e-3)
-    assert got.amplitude == pytest.approx(true.amplitude, rel=0.03)
+    assert got.frequency == pytest.approx(true.frequency, rel=1e-3)
+    assert got.amplitude == pytest.approx(true.amplitude, rel=0.01)
     assert got.harmonics["q"][2] == pytest.approx(true.harmonics["q"][2], rel=0.1)
     assert got.growth_rate == pytest.approx(true.growth_rate, rel=0.1)
 

@@ -8,6 +8,7 @@ from romflame import Integers, Reals
 from romflame.learning import Task
 
 _TONAL_SHARE = 0.3
+_OVERTONES = 0.3
 _BATCH = 32
 _EACH = (_BATCH, 1)
 
@@ -53,7 +54,8 @@ def _tones(top: float, noise: Reals, random: np.random.Generator) -> Reals:
     frequency = top * random.uniform(0.02, 1, _EACH) * (1 + random.normal(0, 0.03, _EACH) * time)
     amplitude = random.random(_EACH) * (1 + random.normal(0, 0.1, _EACH) * time)
     phase = 2 * np.pi * (frequency.cumsum(axis=1) + random.random(_EACH))
-    overtone = random.normal(0, 0.05, _EACH) * np.cos(2 * phase + 2 * np.pi * random.random(_EACH))
-    return np.asarray(
-        amplitude * (np.cos(phase) + overtone + 0.3 * random.random(_EACH) ** 2 * noise)
-    )
+    wave = np.cos(phase) + 0.3 * random.random(_EACH) ** 2 * noise
+    for multiple in (2, 3, 4):  # a duct may resonate with any of them
+        size = _OVERTONES * random.random(_EACH) ** 3
+        wave += size * np.cos(multiple * phase + 2 * np.pi * random.random(_EACH))
+    return np.asarray(amplitude * wave)
