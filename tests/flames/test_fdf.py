@@ -128,6 +128,22 @@ def test_the_limit_cycle_is_that_of_the_table(load, name, lengths, ratio):
     assert found[1] == pytest.approx(expected[1], rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("delay", "corner", "lengths"), [(5e-4, 250, (0.25, 0.5)), (5e-3, 350, (0.115, 0.25))]
+)
+def test_a_strong_limit_cycle_neither_hunts_nor_feeds_a_second_mode(load, delay, corner, lengths):
+    def steep(f, a):
+        lags = np.exp(-2j * np.pi * f * delay) / (1 + 1j * f / corner) ** 2
+        return 1.8 * lags / (1 + (a / 0.3) ** 2)
+
+    model = load(steep, np.arange(0.0, 801, 10), DENSE)
+    result = romflame.run(rigs.burner(model, 0.8, -0.6, lengths, 6.0, velocity=1e-3))
+    assert result.state == "limit_cycle"
+    found = result.frequency, result.amplitude
+    expected = describing_function_answer(model, found, lengths, 6.0, 0.8, -0.6)
+    assert found == pytest.approx(expected, rel=0.01)
+
+
 def test_a_subcritical_table_needs_a_large_kick(load):
     model = load(tables.subcritical, tables.FREQUENCY, DENSE)
     case = rigs.burner(model, velocity=1e-3)

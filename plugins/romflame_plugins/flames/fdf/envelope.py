@@ -3,8 +3,7 @@
 Two chains of all-pass sections (p - s)/(p + s) stay a quarter turn apart over a band, so that for a
 sine their outputs trace a circle. Its radius follows the amplitude about a third of a period late,
 whatever the frequency. A second-order Butterworth low-pass then smooths the beats between several
-tones. It must be quick, since a late amplitude would make a limit cycle hunt; the frequency
-need not be, and has a further lag.
+tones. The frequency has a further lag, since it need not keep up with the flame's delay.
 """
 
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ import numpy as np
 from romflame import Complexes, Reals, jit
 from romflame.signals import harmonic_rates, waveform
 
-_FREQUENCY_LAG = 3  # in delays of the low-pass
 _RIPPLE = 4e-3  # of the squared amplitude, before it is smoothed
 
 
@@ -28,20 +26,22 @@ class Envelope:
     """The top of the band, in Hz."""
     smoothing: float
     """The delay of the low-pass, in s."""
+    frequency_lag: float
+    """The further lag of the frequency, in s."""
 
     @classmethod
-    def over(cls, low: float, high: float, smoothing: float) -> Self:
+    def over(cls, low: float, high: float, smoothing: float, frequency_lag: float) -> Self:
         """The equiripple design, from Jacobi's elliptic functions, for a band in Hz."""
         from scipy.special import ellipj, ellipk
 
         count = 2 * ceil(log(4 / _RIPPLE) * log(4 * high / low) / pi**2)
         modulus = 1 - (low / high) ** 2
         sn, cn, _, _ = ellipj((np.arange(count) + 0.5) / count * ellipk(modulus), modulus)
-        return cls((2 * pi * low * sn / cn).reshape(-1, 2), high, smoothing)
+        return cls((2 * pi * low * sn / cn).reshape(-1, 2), high, smoothing, frequency_lag)
 
     @property
     def memory(self) -> float:
-        return float(6 / self.poles.min() + 10 * _FREQUENCY_LAG * self.smoothing)
+        return float(6 / self.poles.min() + 10 * max(self.smoothing, self.frequency_lag))
 
     def periodic(self, frequency: Reals, u: Complexes, samples: int) -> tuple[Reals, Reals]:
         """Amplitude and frequency over a settled period of u's harmonics: [cases, samples]."""
@@ -51,24 +51,25 @@ class Envelope:
             for poles in self.poles.T
         )
         x, y, x_rate, y_rate = waveform(np.array([early, late, s * early, s * late]), samples)
-        delays = harmonic_rates(frequency, samples // 2 + 1) * self.smoothing
+        rates = harmonic_rates(frequency, samples // 2 + 1)
+        delays = rates * self.smoothing
         rough = np.fft.rfft([x * x + y * y, x * y_rate - y * x_rate])
         power, swept = np.maximum(np.fft.irfft(rough / (1 + delays + delays**2 / 2)), 1e-200)
         pitch = np.fft.rfft(np.minimum(swept / (2 * pi * power), self.highest))
-        return np.sqrt(power), np.fft.irfft(pitch / (1 + _FREQUENCY_LAG * delays))
+        return np.sqrt(power), np.fft.irfft(pitch / (1 + rates * self.frequency_lag))
 
     def parameters(self, dt: float) -> Reals:
         """For `envelope_advance`, whose state is as long."""
         sections = (self.poles * dt - 2) / (self.poles * dt + 2)  # the bilinear transform
-        share = dt / max(self.smoothing, 3 * dt)
-        header = [share, 1 / (2 * pi * dt), min(2 * pi * dt * self.highest, 1), 0, 0, 0, 0]
+        shares = dt / np.maximum([self.smoothing, self.frequency_lag], 3 * dt)
+        header = [*shares, 1 / (2 * pi * dt), min(2 * pi * dt * self.highest, 1), 0, 0, 0]
         return np.append(header, sections)
 
 
 # Parameters: the step over the low-pass's delay, what turns an angle per step into Hz, and the
 # largest such angle. State: the squared radius and the swept area, each with its rate of change,
 # the last point, and the frequency. The sections follow in both.
-_SHARE, _HERTZ, _LARGEST = range(3)
+_SHARE, _FREQUENCY_SHARE, _HERTZ, _LARGEST = range(4)
 _POWER, _SWEPT, _X, _Y, _FREQUENCY, _SECTIONS = 0, 2, 4, 5, 6, 7
 
 
@@ -87,5 +88,7 @@ def envelope_advance(parameters: Reals, state: Reals, u: float) -> tuple[float, 
     state[_X], state[_Y] = x, y
     power = max(state[_POWER], 1e-200)
     angle = asin(min(max(state[_SWEPT] / power, 0.0), parameters[_LARGEST]))
-    state[_FREQUENCY] += share / _FREQUENCY_LAG * (angle * parameters[_HERTZ] - state[_FREQUENCY])
+    state[_FREQUENCY] += parameters[_FREQUENCY_SHARE] * (
+        angle * parameters[_HERTZ] - state[_FREQUENCY]
+    )
     return sqrt(power), float(state[_FREQUENCY])

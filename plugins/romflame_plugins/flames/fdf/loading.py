@@ -28,7 +28,7 @@ class Fdf(TableFile, FlameSettings):
     phase_convention: Literal["lag_negative", "lag_positive"] | None = None
     """The sign of the phase of a delay; by default negative."""
     envelope_time: Positive | None = None
-    """For how long the amplitude is smoothed, in s; by default a third of a typical period."""
+    """For how long the amplitude is smoothed, in s; by default it suits the flame's delay."""
 
     def load(self, loader: Loader) -> FlameModel:
         rows, kinds = list[Row](), set[str]()

@@ -45,9 +45,9 @@ def realised(table: Table, envelope_time: float | None, facts: dict[str, Any]) -
         levels, blends = np.append(levels[0] / 2, levels), np.vstack([blends[0], blends])
         trims = np.concatenate([0 * trims[:1], trims])
 
-    smoothing = envelope_time or 1 / (3 * centre)
+    smoothing = envelope_time or _smoothing(frequency, rows, centre)
     slowest = min(table.high / 100, _SLOWEST_ENVELOPE)
-    envelope = Envelope.over(max(0.7 * table.low, slowest), 2 * table.high, smoothing)
+    envelope = Envelope.over(max(0.7 * table.low, slowest), 2 * table.high, smoothing, 1 / centre)
     traits = Traits(
         memory=filters.memory + (0 if linear else envelope.memory),
         delay=filters.memory,
@@ -64,6 +64,16 @@ def realised(table: Table, envelope_time: float | None, facts: dict[str, Any]) -
         facts |= {"envelope_time": smoothing, "beyond_the_table": beyond}
     warnings = (*_judged(facts["rms_misfit"], facts["rms_misfit_at_rest"]), *_gaps(table))
     return replace(model, declared=replace(traits, facts=facts, warnings=warnings))
+
+
+def _smoothing(frequency: Reals, rows: Complexes, centre: float) -> float:
+    """So that the amplitude reaches the gain about when the wave that it belongs to leaves as q.
+
+    If it comes later, a strong limit cycle hunts. If earlier, a beat feeds the weaker mode.
+    """
+    turn = np.angle(np.sum(rows[:-1] * rows[1:].conj()))
+    periods = turn / (2 * pi * (frequency[1] - frequency[0])) * centre  # of the flame's delay
+    return float(np.clip(2 / 3 * periods - 0.1, 0.02, 2 / 3) / centre)
 
 
 def _trims(
