@@ -1,5 +1,6 @@
 """The band-limited features of a history, and the linear flame that every model must match."""
 
+from dataclasses import replace
 from math import ceil, floor
 
 import numpy as np
@@ -96,6 +97,8 @@ def response_span(windows: Windows, band: float) -> tuple[float, float] | None:
     None if u explains too little of q, or the windows are too short to show the end.
     """
     stride = max(1, floor(1 / (2.5 * band * windows.dt)))
+    # Strong forcing shifts the mean of q, which no lag explains.
+    windows = replace(windows, centred=np.ones_like(windows.centred))
     moments = _fold_moments(windows.at_most(20_000), np.eye(windows.taps)[:, ::stride])
     count = moments.shape[1] - 1
     folds = np.zeros((_FOLDS, count))

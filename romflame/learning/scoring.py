@@ -159,8 +159,8 @@ def cautions(result: Assessment, prepared: Prepared) -> Iterator[str]:
     judged = judged_set(result.losses)
     if not result.r2[judged] > 0.3:
         yield (
-            f"The model explains little of q (R² {result.r2[judged]:.2g}). Check that u and q are "
-            "not swapped, share one clock, and are normalised alike."
+            f"The model explains little of q (R² {result.r2[judged]:.2g}). The flame may be too "
+            "nonlinear for it; or u and q are swapped, on different clocks, or not normalised."
         )
     elif "train" in result.losses and result.losses[judged] > 1.2 * result.baseline.losses[judged]:
         yield f"A linear filter does better than this model on the {judged} set."

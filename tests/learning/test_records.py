@@ -100,7 +100,7 @@ def test_the_history_is_found(delay):
 def test_the_distortion_of_a_strongly_forced_flame_does_not_lengthen_the_history(seed):
     flame = romflame.load_flame({"type": "g_equation"})
     records = romflame.force(flame, amplitude=[0.1, 0.6, 1.3], band=700, duration=0.3, seed=seed)
-    assert 0.006 < linear_fit(records, history=None).history < 0.012
+    assert 0.007 < linear_fit(records, history=None).history < 0.015
 
 
 def test_a_history_that_cuts_the_response_short_is_said_in_the_model():
