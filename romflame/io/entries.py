@@ -32,6 +32,11 @@ class Entry(ABC):
         """Where the values come from, if that is only some of the dataset's files."""
         return ()
 
+    @property
+    def is_remarks(self) -> bool:
+        """Whether it is a table's column of words, without any number."""
+        return False
+
     def texts(self) -> Iterator[str]:
         return map(as_text, self.read().flat)
 

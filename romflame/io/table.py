@@ -77,6 +77,12 @@ class TableColumn(Entry):
         parts = (block.columns[self.position] for block in self.blocks)
         return all(not isinstance(part, Words) and np.isnan(part).all() for part in parts)
 
+    @property
+    def is_remarks(self) -> bool:
+        has_words = any(isinstance(block.columns[self.position], Words) for block in self.blocks)
+        # A spreadsheet's errors, such as #REF!, stand where numbers should.
+        return has_words and not any(is_number(text) or text[:1] == "#" for text in self.texts())
+
     def read(self, selection: Selection = ()) -> NDArray[Any]:
         parts = []
         for block in self.blocks:
@@ -124,9 +130,8 @@ def table_dataset(
     ] or [0]
     arrays, units = {}, {}
     for count, position in enumerate(range(kept[0], kept[-1] + 1)):
-        name = layout.names[position] or str(count)
-        if not layout.names[position] and any(map(is_number, layout.names)):
-            name = f"column {count}"  # a bare number would pass for an amplitude
+        # Under a header, a bare number would pass for an amplitude.
+        name = layout.names[position] or f"{'column ' * any(layout.names)}{count}"
         arrays[name] = columns[position]
         if layout.units and layout.units[position]:
             units[name] = layout.units[position]

@@ -25,7 +25,7 @@ def renamed(**changes):
 def wide(gain, phase, values=PHASE):
     table = {"f (Hz)": FREQUENCY}
     for k, a in enumerate(AMPLITUDE):
-        names = {"a": a, "k": k + 1, "percent": round(100 * a)}
+        names = {"a": a, "k": k + 1, "percent": round(100 * a), "rms": a / 2**0.5}
         table |= {gain.format(**names): GAIN[k], phase.format(**names): values[k]}
     return table
 
@@ -68,6 +68,8 @@ TEXT_FORMS = {
     "wide": (wide("gain_{a}", "phase_{a} [deg]", np.degrees(PHASE)), {}),
     "wide, in brackets": (wide("Gain (A={a})", "Phase (A={a})"), {}),
     "wide, in percent": (wide("G {percent}%", "phi {percent}%"), {}),
+    "wide, rms": (wide("gain rms={rms}", "phase rms={rms}"), {}),
+    "a column without a name": (renamed(phase=("", PHASE.ravel())), {"phase": 3}),
     "wide, numbered": (wide("gain{k}", "phase{k}"), LISTED),
 }
 
@@ -152,9 +154,10 @@ def test_a_table_without_a_header_takes_positions(tmp_path):
     assert_is_the_table({"path": tmp_path / "fdf.txt", "amplitude": "1", "gain": 2, "phase": 3})
 
 
-def test_measured_amplitudes_may_differ_from_frequency_to_frequency(tmp_path):
+@pytest.mark.parametrize("digits", [2, 9])
+def test_measured_amplitudes_may_differ_from_frequency_to_frequency(tmp_path, digits):
     f, a = np.meshgrid(FREQUENCY, np.linspace(0.1, 0.8, 15))
-    a = a * np.random.default_rng(0).uniform(0.97, 1.03, a.shape)
+    a = (a * np.random.default_rng(0).uniform(0.97, 1.03, a.shape)).round(digits)
     table = {"f": f.ravel(), "amplitude": a.ravel(), "FDF": saturating(f, a).ravel()}
     model = romflame.load_flame(written(tmp_path / "fdf.csv", table))
     np.testing.assert_allclose(model.tabulated(F[1], A[1]), VALUES[1], rtol=0.01)
@@ -201,6 +204,8 @@ REFUSED = {
         {},
     ),
     "reach 80; state their unit": (renamed(amplitude=("amplitude", 100 * A.ravel())), {}),
+    "up to 80, which look like percent": (wide("G (A={percent})", "phi (A={percent})"), {}),
+    "found π in the name": (renamed(phase=("phase/2pi", PHASE.ravel() / (2 * np.pi))), {}),
     "each frequency once.*`amplitude`": (renamed(amplitude=("x", A.ravel())), {}),
     "row 9: expected gains of 0 or more.*-3 at 80 Hz": (with_value("gain", 7, -3), {}),
     "row 9: expected frequencies of 0 or more": (with_value("frequency", 7, -80), {}),

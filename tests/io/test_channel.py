@@ -31,6 +31,7 @@ ROWS = "0,5\n0.5,3\n1,4\n"
         ("0 5\n1 3\n2 4\n", {"dt": 0.5}),
         ("9.5 5\n7.5 3\n8.5 4\n", {"column": 1, "dt": 0.5}),
         ("time,p\n0,5\n1,3\n2,4\n", {"dt": 0.5, "time": "none"}),
+        ("t,p,note\n0,5,lit\n0.5,3,\n1,4,run 2\n", {}),
         (",time,p\n0,0,5\n1,0.5,3\n2,1,4\n", {}),
         ('"r"\n("Time Step" "p" "flow-time")\n1 5 0\n2 3 0.5\n3 4 1\n', {}),
         ("t,p\n0,10\n0.5,6\n1,8\n", {"scale": 0.5}),
@@ -47,6 +48,7 @@ def test_the_one_possible_reading_is_taken(text_file, text, keys):
     ("text", "keys", "message"),
     [
         ("t,u,q\n0,1,2\n0.1,2,3\n", {}, "any of 'u', 'q'; choose one with `column`"),
+        ("t,u,q\n0,#REF!,2\n0.1,#REF!,3\n0.2,#REF!,3\n", {}, "any of 'u', 'q'"),
         ("0,1,2\n0.1,2,3\n", {"column": 1}, "no time for '1'.* no header"),
         ("5\n3\n4\n", {}, "no time .* give the step as `dt`"),
         ("0 5\n1 3\n2 4\n", {}, "no time"),

@@ -1,6 +1,6 @@
 """The curves of one quantity in a file: long, wide, matrices, or (Hz, value) pairs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -98,7 +98,8 @@ class CurveFinder:
             return [self._curve(name, x, f, values, given & (a == x), in_rms) for x in levels]
         rows = list(zip(*map(np.atleast_2d, (f, values, given)), strict=True))
         label = self._label(name) if len(rows) == 1 else None
-        return [self._curve(name, label, *row) for row in rows]
+        in_rms = label is not None and "rms" in name.lower()
+        return [replace(self._curve(name, label, *row), in_rms=in_rms) for row in rows]
 
     def _label(self, name: str) -> float | None:
         """The amplitude that a curve's name gives, or the metadata of its group."""
@@ -141,7 +142,7 @@ class CurveFinder:
         known = amplitude[~np.isnan(amplitude)]
         if (known < 0).any():
             raise dataset.refusal(f"expected amplitudes of 0 or more, found {known.min():g}")
-        if unit is None and (known[known > 0] >= 2).all() and (known >= 5).any():
+        if unit is None and look_like_percent(known):
             raise dataset.refusal(
                 f"the amplitudes u'/ū in {name!r} reach {known.max():g}; state their unit, as "
                 f'units = {{ "{name}" = "%" }} or "1"'
@@ -200,11 +201,20 @@ class CurveFinder:
                 raise InputError(f"{self._place(name, places[at])}: {problem}, {found}")
         origin = f"{self.dataset.path}: {name!r}"
         if self.quantity == "phase" and not (self.table.phase_unit or unit_of(self.dataset, name)):
-            _refuse_degrees(origin, values)
+            _refuse_other_units(origin, name, values)
         return Curve(amplitude, f[~repeated], values[~repeated], origin, in_rms)
 
 
-def _refuse_degrees(origin: str, phase: Reals) -> None:
+def look_like_percent(amplitudes: Reals) -> bool:
+    return bool((amplitudes[amplitudes > 0] >= 2).all() and (amplitudes >= 5).any())
+
+
+def _refuse_other_units(origin: str, name: str, phase: Reals) -> None:
+    if words_of(name) & {"pi", "π"}:
+        raise InputError(
+            f'{origin}: found π in the name; state the unit, as units = {{ "{name}" = "cycles" }}, '
+            '"pi" or "rad"'
+        )
     largest = abs(phase).max(initial=0)
     if largest > 120 or (largest > 30 and np.median(abs(np.diff(phase, prepend=0))) > 1.5):
         raise InputError(

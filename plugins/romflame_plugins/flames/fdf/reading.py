@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from romflame import InputError
 from romflame.flame import Loader
 from romflame.io import DataFile, Dataset
 from romflame_plugins.flames.fdf.keys import Column, TableFile
-from romflame_plugins.flames.fdf.layouts import Curve, CurveFinder
+from romflame_plugins.flames.fdf.layouts import Curve, CurveFinder, look_like_percent
 from romflame_plugins.flames.fdf.names import names_of
 
 _FORMS = (("gain", "phase"), ("real", "imag"), ("response",))
@@ -54,6 +56,12 @@ def _labelled(table: TableFile, dataset: Dataset, curves: list[Curve]) -> list[C
         if len(curves) > 1 and any(curve.amplitude is None for curve in curves):
             raise dataset.refusal(
                 f"found {len(curves)} curves but not their amplitudes; list them as `amplitudes`"
+            )
+        named = {c.origin: c.amplitude for c in curves if c.amplitude is not None}
+        if len(named) > 1 and look_like_percent(np.array([*named.values()])):
+            raise dataset.refusal(
+                f"the names give amplitudes u'/ū of up to {max(named.values()):g}, which look like "
+                "percent; list the ratios as `amplitudes`"
             )
         return curves
     if len(given) != len(curves):

@@ -24,11 +24,18 @@ def rows_of(curves: dict[str, list[Curve]]) -> list[Row]:
     pairs = [(first[amplitude], second[amplitude]) for amplitude in first]
     if not pairs:
         raise InputError("found a table without values")
-    if len(pairs) > 1 and np.median([len(gain.values) for gain, _ in pairs]) < _FEWEST_POINTS:
+    if len(pairs) > 1 and _is_scattered([*first.values()]):
         return list(_on_common_amplitudes([_complex(*pair, "gain" in curves) for pair in pairs]))
     if "gain" in curves:
         return [_row(*pair) for pair in pairs]
     return [_polar_row(_complex(*pair, polar=False)) for pair in pairs]
+
+
+def _is_scattered(curves: list[Curve]) -> bool:
+    """Whether the amplitudes are measured ones, which recur only by their rounding."""
+    _, counts = np.unique(np.concatenate([c.frequency for c in curves]), return_counts=True)
+    too_many = len(counts) > 0 and np.median(counts) > 1 and len(curves) > 1.5 * counts.max()
+    return bool(too_many or np.median([len(c.values) for c in curves]) < _FEWEST_POINTS)
 
 
 def _distinct(curves: list[Curve]) -> list[Curve]:
