@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from math import pi
+from math import pi, prod
 
 import numpy as np
 
@@ -85,6 +85,13 @@ def _optional(data: Dataset, key: str) -> str | None:
     return name if name and name.rpartition("/")[2] == key else None
 
 
+def _optional_matrix(data: Dataset, key: str) -> str | None:
+    """In the letter case of A; or in the other, if it is more than one number."""
+    own, other = (key, key.lower()) if _optional(data, "A") else (key.lower(), key)
+    name = _optional(data, other)
+    return _optional(data, own) or (name if name and prod(data.shape(name)) > 1 else None)
+
+
 def _check_continuous(data: Dataset) -> None:
     for key in ("Ts", "dt", "InputDelay", "OutputDelay", "InternalDelay"):
         name = _optional(data, key)
@@ -98,7 +105,7 @@ def _check_continuous(data: Dataset) -> None:
 
 def _matrices(kind: StateSpaceFile, data: Dataset) -> StateSpace:
     _check_continuous(data)
-    d_key, e_key = (_optional(data, key) for key in ("DE" if _optional(data, "A") else "de"))
+    d_key, e_key = (_optional_matrix(data, key) for key in "DE")
     states = round(np.sqrt(data.array("A").size))
     if not states:
         raise data.refusal("expected at least one state, found an empty A")
@@ -108,12 +115,8 @@ def _matrices(kind: StateSpaceFile, data: Dataset) -> StateSpace:
     c = _matrix(data, "C", (outputs, states), "a row per name in outputs and a column per state")
     d: Reals = np.zeros((outputs, inputs))
     if d_key and data.array(d_key).any():
-        d = _matrix(
-            data,
-            "D",
-            (outputs, inputs),
-            "a row per name in outputs and a column per name in inputs",
-        )
+        meaning = "a row per name in outputs and a column per name in inputs"
+        d = _matrix(data, d_key, (outputs, inputs), meaning)
     if e_key and data.array(e_key).size:
         e = _matrix(data, e_key, (states, states), "the shape of A")
         rows = np.maximum(abs(e).max(axis=1, keepdims=True), 1e-300)

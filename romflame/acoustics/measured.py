@@ -32,8 +32,8 @@ class ReflectionTable(DataFile):
     """Impedance is p' over the velocity out of the duct."""
     normalised: bool | None = None
     """Whether an impedance is relative to ρ c, or in Pa s/m."""
-    phase_sign: Literal[1, -1] = 1
-    """-1 for a table in which a lag is a positive phase, as under exp(-iωt)."""
+    phase_convention: Literal["lag_negative", "lag_positive"] = "lag_negative"
+    """The sign of the phase of a delay. It is positive under exp(-iωt)."""
     frequency: str | int | None = None
     gain: str | int | None = None
     phase: str | int | None = None
@@ -77,7 +77,7 @@ class Measurement:
             raise data.refusal(f"expected at least 4 different frequencies, found {len(distinct)}")
         mean = np.zeros(len(distinct), complex)
         np.add.at(mean, position, values / counts[position])
-        mean.imag *= table.phase_sign
+        mean.imag *= 1 if table.phase_convention == "lag_negative" else -1
         return cls(table, distinct, mean, _is_in_pascals(table, data, unit))
 
     def fit(self, flow: Flow) -> PassiveFit:
@@ -110,11 +110,12 @@ class Measurement:
             mirrored = fit_passive(self.frequency, reflection.conj()).at(self.frequency)
             other = np.sqrt(np.mean(abs(mirrored - reflection.conj()) ** 2))
             if other < rms / 3:
+                [sign] = {"lag_negative", "lag_positive"} - {self.table.phase_convention}
                 direction = "; or its velocity may point into the duct, and not out of the end"
                 raise InputError(
                     f"{path}: the end would answer before it is struck: a causal fit misses by "
                     f"{rms:.2g} rms, and by {other:.2g} with the phase reversed. If the table has "
-                    f"the other sign convention, set phase_sign = {-self.table.phase_sign}"
+                    f'the opposite sign, state phase_convention = "{sign}"'
                     + (direction if self.table.quantity == "impedance" else "")
                 )
         if rms > _USELESS:

@@ -120,7 +120,10 @@ TABLES = {
         {"a": R.imag, "b": R.real, "c": FREQUENCY},
         {"frequency": "c", "real": 1, "imag": 0},
     ),
-    "other sign": ({"f": FREQUENCY, "real": R.real, "imag": -R.imag}, {"phase_sign": -1}),
+    "other sign": (
+        {"f": FREQUENCY, "real": R.real, "imag": -R.imag},
+        {"phase_convention": "lag_positive"},
+    ),
     "relative": ({"f": FREQUENCY, "Z": Z}, {"quantity": "impedance", "normalised": True}),
     "in pascals": (
         {
@@ -169,7 +172,7 @@ def test_a_poor_fit_and_extrapolation_are_stated(tmp_path):
 @pytest.mark.parametrize(
     ("columns", "keys", "message"),
     [
-        ({"f": FREQUENCY, "R": R.conj()}, {}, "phase_sign = -1"),
+        ({"f": FREQUENCY, "R": R.conj()}, {}, 'phase_convention = "lag_positive"'),
         ({"f": FREQUENCY, "gain": abs(R), "phase": np.angle(R, True)}, {}, "has no unit"),
         ({"f": FREQUENCY, "Z": Z}, {}, "check `quantity`"),
         ({"f": FREQUENCY, "Z": Z}, {"quantity": "impedance"}, "set normalised"),

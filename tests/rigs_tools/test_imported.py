@@ -69,6 +69,12 @@ def test_other_variables_of_a_workspace_are_not_taken_for_matrices(tmp_path):
     assert_allclose(response(case, S)[:, 0, 0], transfer(MODAL, B[:, 0], OUT[0]), rtol=1e-8)
 
 
+def test_a_matrix_in_the_other_letter_case_is_not_dropped(tmp_path):
+    arrays = {"a": MODAL, "b": B[:, :1], "c": OUT[:2], "D": [[0.5], [0]]}
+    found = response(case_of(saved(tmp_path, arrays), ["f"], ["u", "p"]), S)[:, 0, 0]
+    assert_allclose(found, transfer(MODAL, B[:, 0], OUT[0], 0.5), rtol=1e-8)
+
+
 def test_a_discretised_delay_stays_coupled_while_the_modes_beside_it_do_not(tmp_path):
     a = block_diag(MODAL, 4000 * (np.eye(12, k=-1) - np.eye(12)))
     a[0, -1] = 300.0
