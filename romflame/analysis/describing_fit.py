@@ -31,7 +31,8 @@ class _Fitted(FlameModel):
 
     def transfer(self, s: Complexes) -> Complexes:
         fitted = self.fit.filters.response(s)[..., 0]
-        return fitted + self.exact * np.interp(s.imag / (2 * np.pi), self.frequency, self.misfit)
+        misfit = np.interp(s.imag / (2 * np.pi), self.frequency, self.misfit)
+        return np.asarray(fitted + self.exact * misfit)
 
 
 def at_amplitude(model: FlameModel, amplitude: float, max_frequency: float) -> FlameModel:

@@ -36,6 +36,8 @@ class ModesResult(Result):
 
     modes: tuple[Mode, ...]
     """As many as the argument principle counts in the window; a double mode stands twice."""
+    beyond: tuple[Mode, ...] = ()
+    """Those that grow faster than `max_growth`."""
     min_frequency: float
     max_frequency: float
     max_growth: float
@@ -45,19 +47,22 @@ class ModesResult(Result):
 
     @property
     def least_stable(self) -> Mode | None:
-        oscillating = (mode for mode in self.modes if mode.frequency or mode.growth_rate > 0)
+        oscillating = (
+            mode for mode in self.modes + self.beyond if mode.frequency or mode.growth_rate > 0
+        )
         return max(oscillating, key=lambda mode: mode.growth_rate, default=None)
 
     def headline(self) -> str:
         window = f"up to {self.max_frequency:.5g} Hz"
         if (worst := self.least_stable) is None:
             return f"No mode oscillates {window}, within ±{self.max_growth:g} 1/s."
-        growing = sum(mode.growth_rate > 0 for mode in self.modes)
+        every = self.modes + self.beyond
+        growing = sum(mode.growth_rate > 0 for mode in every)
         where = f"{worst.frequency:.5g} Hz, {worst.growth_rate:.4g} 1/s"
         if growing:
             verb = "grows" if growing == 1 else "grow"
-            return f"{growing} of {len(self.modes)} modes {window} {verb}; fastest at {where}."
-        return f"None of {len(self.modes)} modes {window} grows; least damped at {where}."
+            return f"{growing} of {len(every)} modes {window} {verb}; fastest at {where}."
+        return f"None of {len(every)} modes {window} grows; least damped at {where}."
 
     def tables(self) -> list[Table]:
         rows = [(mode.frequency, mode.growth_rate) for mode in self.modes]
@@ -123,6 +128,7 @@ def modes(
     }
     return ModesResult(
         modes=tuple(found),
+        beyond=tuple(Mode.at(s) for s in faster if s.real > growth),
         min_frequency=min_frequency,
         max_frequency=top,
         max_growth=growth,

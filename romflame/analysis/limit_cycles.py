@@ -128,6 +128,7 @@ def cycles(
             f"expected max_frequency > 0 and max_amplitude from {10 * SMALLEST:g} to 100, found "
             f"{top:g} and {max_amplitude:g}"
         )
+    top = min(top, combustor.acoustics.max_frequency)
     if harmonics is not None and not 1 <= harmonics <= 64:
         raise InputError(f"harmonics: expected 1 to 64, found {harmonics}")
     with located(combustor.case.source):
@@ -208,9 +209,8 @@ class _Search:
 
     def _described(self, orbit: Orbit, simple: Orbit | None) -> tuple[Cycle, Complexes]:
         combustor, balance = self.combustor, self._balance(orbit)
-        acoustics, models, dt = combustor.acoustics, list(combustor.flames), time_step(combustor)
-        kernels = {id(model): model.stepped(dt) for model in models}
-        rivals = growing_on(orbit, self.loop, [kernels[id(m)] for m in models], dt, self.top)
+        acoustics, models = combustor.acoustics, combustor.flames
+        rivals = growing_on(orbit, self.loop, time_step(combustor), self.top)
         slope = balance.slope()
         frequency = np.array([orbit.frequency])
         shown = orbit.with_harmonics(max(combustor.case.run.harmonics, orbit.u.shape[1] - 1))

@@ -76,11 +76,17 @@ def analyse(
 
 
 def _read(recording: Recording) -> Signal:
-    """Of romflame's own results, the signal that was judged, unless another is named."""
-    if recording.column is None and recording.probe is None and is_store(recording.path):
-        judged = getattr(load_result(recording.path), "judged", None)
-        recording = recording.model_copy(update={"column": judged})
-    return read_signal(recording, installed_registry().readers)
+    """Of romflame's own runs, by default the signal that was judged, and only its unbroken end."""
+    result = load_result(recording.path) if is_store(recording.path) else None
+    if not isinstance(result, OscillationResult):
+        return read_signal(recording, installed_registry().readers)
+    name = str(recording.column or recording.probe or result.judged)
+    if name not in result.signals:
+        raise InputError(f"{recording.path}: found no {name!r}; {choices(name, result.signals)}")
+    first = max(np.flatnonzero(np.diff(result.time) > 1.5 * result.dt) + 1, default=0)
+    values, unit = result.signals[name][first:] * recording.scale, result.arrays[name].units
+    unit_left = unit if recording.scale == 1 else None
+    return Signal(result.time[first:], values, result.dt, unit_left, name, (recording.path,))
 
 
 def _from_array(source: ArrayLike, time: ArrayLike | None, recording: Recording) -> Signal:
@@ -113,11 +119,6 @@ def _held_to(
         raise InputError(
             f"name the simulated signal to compare with; {choices(probe or '', known)}"
         )
-    amplitudes = next(iter((recorded.harmonics or {}).values()), ())[:3]
-    reference = Reference(
-        probe=probe,
-        state=recorded.state,
-        frequency=recorded.frequency if amplitudes else None,
-        harmonics=amplitudes,
-    )
-    return against_reference(run, reference)
+    amplitudes = next(iter((recorded.harmonics or {}).values()), ())
+    shown = Reference.shown_by(recorded.state, recorded.frequency, amplitudes)
+    return against_reference(run, Reference(probe=probe, **shown))

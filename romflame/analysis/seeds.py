@@ -7,7 +7,7 @@ import numpy as np
 from romflame.analysis.balance import Orbit
 from romflame.analysis.eigenmodes import motions
 from romflame.analysis.linear import LinearLoop
-from romflame.arrays import Complexes, Reals
+from romflame.arrays import Complexes, Flags, Integers, Reals
 from romflame.flame.model import FlameModel
 from romflame.signals.interpolation import lagrange_stencils
 from romflame.simulation.describing import rough_gains
@@ -42,23 +42,45 @@ def scanned(loop: LinearLoop, top: float, largest: float) -> list[Orbit]:
     delay = _effective_delay(model, top)
     coarse_f = np.linspace(bottom, top, 8 + ceil(7 * top * delay))
     # Little happens at the smallest amplitudes, so the steps there are the longest.
-    coarse_a = np.linspace(SMALLEST**0.25, largest**0.25, 16) ** 4
+    coarse_a = np.linspace(SMALLEST**0.25, largest**0.25, 20) ** 4
     coarse = rough_gains(model, coarse_f, coarse_a)
     count = len(coarse_f) + ceil(2 * np.pi * top * (loop.acoustics.total_delay + delay) / 0.25)
     f = np.linspace(bottom, top, max(count, 300))
-    a = np.linspace(coarse_a[0] ** 0.25, coarse_a[-1] ** 0.25, 61) ** 4
-    describing = _refining(len(coarse_f), len(f)) @ (coarse @ _refining(16, len(a)).T)
+    a = np.linspace(coarse_a[0] ** 0.25, coarse_a[-1] ** 0.25, 96) ** 4
+    describing = _refining(len(coarse_f), len(f)) @ (coarse @ _refining(len(coarse_a), len(a)).T)
     log_det, answers = loop.acoustics.at(2j * np.pi * f)
     smooth = log_det - np.polyval(np.polyfit(f, log_det.real, 1), f)
-    miss = np.exp(smooth)[:, None] * (1 - answers[:, 0] * describing)
-    corners = np.stack([miss[:-1, :-1], miss[1:, :-1], miss[1:, 1:], miss[:-1, 1:]])
-    i, j = np.nonzero(((corners.real > 0).sum(0) % 4 > 0) & ((corners.imag > 0).sum(0) % 4 > 0))
-    around = corners[:, i, j]
+    seeds: list[Orbit] = []
+    # Near a fold, two cycles hide in the error of this rough gain. A little more or less shows them.
+    for factor in (1, 1.04, 0.96):
+        miss = np.exp(smooth)[:, None] * (1 - factor * answers[:, 0] * describing)
+        i, j = _cells_with_a_zero(miss)
+        found = zip((f[i] + f[i + 1]) / 2, (a[j] + a[j + 1]) / 2, strict=True)
+        seeds += [
+            Orbit(frequency, np.array([[0, amplitude]], complex))
+            for frequency, amplitude in found
+            if sum(abs(seed.frequency / frequency - 1) < 0.03 for seed in seeds)
+            < np.sum(abs(f[i] / frequency - 1) < 0.03)
+        ]
+    return seeds
+
+
+def _cells_with_a_zero(values: Complexes) -> tuple[Integers, Integers]:
+    """Those around whose corners the phase makes a whole turn."""
+
+    def changes_sign(part: Reals) -> Flags:
+        positive = part > 0
+        first = positive[:-1, :-1]
+        return np.asarray(
+            (first != positive[1:, :-1])
+            | (first != positive[1:, 1:])
+            | (first != positive[:-1, 1:])
+        )
+
+    i, j = np.nonzero(changes_sign(values.real) & changes_sign(values.imag))
+    around = np.array([values[i, j], values[i + 1, j], values[i + 1, j + 1], values[i, j + 1]])
     winds = abs(np.angle(np.roll(around, -1, axis=0) * around.conj()).sum(axis=0)) > np.pi
-    return [
-        Orbit(float(f[k : k + 2].mean()), np.array([[0, a[m : m + 2].mean()]], complex))
-        for k, m in zip(i[winds], j[winds], strict=True)
-    ]
+    return i[winds], j[winds]
 
 
 def from_modes(loop: LinearLoop, roots: Complexes, largest: float) -> list[Orbit]:

@@ -12,6 +12,7 @@ from romflame.analysis.balance import Orbit
 from romflame.analysis.linear import LinearLoop
 from romflame.analysis.roots import Box, Roots
 from romflame.arrays import Complexes
+from romflame.flame.driven import own_kernels
 from romflame.flame.kernel import Kernel, Runner
 from romflame.flame.model import Traits
 from romflame.signals.interpolation import lagrange_stencils
@@ -24,8 +25,8 @@ _MOST_ROWS = 200
 
 
 def _modulated_response(
-    kernel: Kernel,
     traits: Traits,
+    kernel: Kernel,
     dt: float,
     frequency: float,
     u: Complexes,
@@ -56,13 +57,17 @@ def _modulated_response(
 
 class _Hill:
     def __init__(
-        self, loop: LinearLoop, responses: list[Complexes], dt: float, omega: float, harmonics: int
+        self,
+        loop: LinearLoop,
+        responses: list[list[tuple[Complexes, float]]],
+        omega: float,
+        harmonics: int,
     ) -> None:
         self.loop, self.flames = loop, len(responses)
         self.shifts = 1j * omega * np.arange(-harmonics, harmonics + 1)
         # λ stays within about ω, so exp(-λ lag) is smooth, and a few lags to a period will do.
-        self._spacing = max(dt, 0.5 / omega)
-        self._weights = [self._on_few_lags(terms, dt) for terms in responses]
+        self._spacing = 0.5 / omega
+        self._weights = [[self._on_few_lags(*member) for member in flame] for flame in responses]
 
     def _on_few_lags(self, terms: Complexes, dt: float) -> Complexes:
         """[lags, k, terms]: each term, turned by the harmonic k that it is evaluated at."""
@@ -88,7 +93,8 @@ class _Hill:
     def matrix(self, rate: Complexes) -> tuple[Complexes, Complexes]:
         """log det M summed over the harmonics, and I - H G by harmonic and flame."""
         log_det, answers = self.loop.acoustics.at(rate[:, None] + self.shifts)
-        flames = np.stack([self._flame(weights, rate) for weights in self._weights], axis=-1)
+        each = [np.mean([self._flame(w, rate) for w in flame], axis=0) for flame in self._weights]
+        flames = np.stack(each, axis=-1)
         size = len(self.shifts) * self.flames
         round_trip = (answers[:, :, :, None, :] * flames[:, :, None]).reshape(-1, size, size)
         return log_det.sum(axis=1), np.eye(size) - round_trip
@@ -105,21 +111,24 @@ class _Hill:
         return complex(s.real, abs(s.imag))
 
 
-def growing_on(
-    orbit: Orbit, loop: LinearLoop, kernels: list[Kernel], dt: float, max_frequency: float
-) -> list[complex]:
+def growing_on(orbit: Orbit, loop: LinearLoop, dt: float, max_frequency: float) -> list[complex]:
     """s = growth rate + 2πi frequency of each, up to `max_frequency` and the orbit's harmonics."""
     omega = 2 * np.pi * orbit.frequency
     wanted = max(orbit.u.shape[1] - 1, ceil(max_frequency / orbit.frequency))
-    harmonics = min(wanted, max(2, _MOST_ROWS // (2 * len(kernels))))
+    harmonics = min(wanted, max(2, _MOST_ROWS // (2 * len(loop.flames))))
     spacing = min(0.8 / loop.longest_delay / np.sqrt(harmonics), omega / 40)
     near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
+    distinct = {id(model): model for model in loop.flames}
+    members = {key: own_kernels(model, dt) for key, model in distinct.items()}
     for probing in _PROBINGS:
         responses = [
-            _modulated_response(kernel, model.traits, dt, orbit.frequency, u, probing)
-            for kernel, model, u in zip(kernels, loop.flames, orbit.u, strict=True)
+            [
+                (_modulated_response(*own, orbit.frequency, u, probing), own[2])
+                for own in members[id(model)]
+            ]
+            for model, u in zip(loop.flames, orbit.u, strict=True)
         ]
-        hill = _Hill(loop, responses, dt, omega, harmonics)
+        hill = _Hill(loop, responses, omega, harmonics)
         search = Roots(hill.log_determinant, spacing)
         # A shift in time is always neutral. How far from 0 it comes out shows the error of all.
         neutral = search.polished(np.array([1e-4j * omega]), near_zero)

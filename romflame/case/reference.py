@@ -1,6 +1,7 @@
 """`[reference]`: what an experiment or another program found, to hold a prediction to."""
 
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -36,8 +37,9 @@ class Recording(Channel):
         if dt is None:
             from scipy.interpolate import CubicSpline
 
-            grid, step = np.linspace(*elapsed[inside][[0, -1]], len(values), retstep=True)
-            values, dt = CubicSpline(elapsed[inside], values)(grid), float(step)
+            times = elapsed[inside]
+            grid, step = np.linspace(times[0], times[-1], len(values), retstep=True)
+            values, dt = CubicSpline(times, values)(grid), float(step)
         return (_within(values, dt, *self.band) if self.band else values), dt
 
 
@@ -85,14 +87,23 @@ class Reference(Settings):
             raise ValueError("a record needs `probe`, the simulated signal to compare it with")
         return self
 
+    @staticmethod
+    def shown_by(
+        state: State, frequency: float | None, harmonics: Sequence[float]
+    ) -> dict[str, Any]:
+        """The keys that the verdict on a record stands for."""
+        if not harmonics:
+            return {"state": state}
+        return {"state": state, "frequency": frequency, "harmonics": tuple(harmonics[:3])}
+
     def filled_from(self, signal: Signal) -> Self:
         """With the verdict on the record in place of the values that are not stated."""
         window = self.record or Recording.model_construct()
         with located(window.path):
             values, dt = window.samples(signal)
         verdict = judge(values, dt)
-        found: dict[str, object] = {"state": verdict.state}
-        if (harmonics := verdict.harmonics([values], dt, 3)) is not None:
-            found |= {"frequency": verdict.frequency, "harmonics": tuple(abs(harmonics[0]))}
+        harmonics = verdict.harmonics([values], dt, 3)
+        amplitudes = () if harmonics is None else abs(harmonics[0]).tolist()
+        found = self.shown_by(verdict.state, verdict.frequency, amplitudes)
         stated = {key: getattr(self, key) for key in self.model_fields_set}
         return self.model_copy(update=found | stated)

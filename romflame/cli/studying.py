@@ -18,6 +18,7 @@ from romflame.cli.options import (
     overrides,
 )
 from romflame.cli.output import complete, folder_for
+from romflame.errors import InputError
 
 app = typer.Typer()
 
@@ -97,6 +98,13 @@ def _values(text: str) -> tuple[str, list[Any]]:
     return key, listed if isinstance(listed, list) else list(map(parse_value, values.split(",")))
 
 
+def _axes(texts: list[str]) -> dict[str, list[Any]]:
+    axes = dict(map(_values, texts))
+    if len(axes) < len(texts):
+        raise InputError("--vary: a key is given twice; list all its values in one place")
+    return axes
+
+
 @app.command()
 def sweep(
     case: CaseFile,
@@ -130,7 +138,7 @@ def sweep(
         romflame.SweepResult,
         lambda progress: romflame.sweep(
             case,
-            dict(map(_values, vary)),
+            _axes(vary),
             over,  # type: ignore[arg-type]
             flame,
             overrides(changes),

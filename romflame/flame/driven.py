@@ -26,7 +26,16 @@ def _resolving_kernel(model: "FlameModel", frequency: float, samples: int) -> tu
     return kernel, kernel.dt or dt
 
 
-def impulse_response(kernel: Kernel, traits: "Traits", dt: float) -> Reals:
+def own_kernels(model: "FlameModel", dt: float) -> list[tuple["Traits", Kernel, float]]:
+    """Each member, with its kernel and the step that takes.
+
+    An impulse must be given at that step: between two of them it would be missed.
+    """
+    kernels = [(member.traits, member.kernel(dt)) for member in model.members]
+    return [(traits, kernel, kernel.dt or dt) for traits, kernel in kernels]
+
+
+def impulse_response(traits: "Traits", kernel: Kernel, dt: float) -> Reals:
     """The taps of the model linearised at rest, from a kernel that steps by `dt`."""
     impulse = np.zeros(ceil(traits.memory / dt) + 8)
     impulse[0] = small_amplitude(traits.noise_floor)
@@ -38,7 +47,7 @@ def transfer(model: "FlameModel", s: Complexes) -> Complexes:
     traits = model.traits
     # The step does not depend on s, so that every call evaluates the same analytic function.
     kernel, dt = _resolving_kernel(model, traits.band or 16 / max(traits.memory, 1e-3), 128)
-    return Taps(impulse_response(kernel, traits, dt)[:, None], dt).response(s)[..., 0]
+    return Taps(impulse_response(traits, kernel, dt)[:, None], dt).response(s)[..., 0]
 
 
 def periodic(model: "FlameModel", frequency: Reals, u: Complexes, samples: int) -> Complexes:

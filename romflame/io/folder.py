@@ -18,23 +18,39 @@ Content = str | bytes | Callable[[Path], None]
 _LIST = ".romflame"
 
 
-def _fingerprint(path: Path) -> str:
+def _checksum(path: Path) -> int:
+    checksum = 0
     with path.open("rb") as file:
-        return f"{path.stat().st_size}-{zlib.crc32(file.read(1 << 20)):08x}"
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
-def _is_ours(path: Path) -> bool:
+def _stamp(path: Path) -> list[int]:
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _fingerprint(path: Path) -> list[int] | None:
+    """The size, time and checksum noted for a file that is as romflame wrote it."""
     note = path.parent / _LIST / path.name
-    return path.is_file() and note.is_file() and _fingerprint(path) in json.loads(note.read_text())
+    if not (path.is_file() and note.is_file()):
+        return None
+    known: list[list[int]] = json.loads(note.read_text())
+    # Copying a folder changes the times, and only then must the content be read.
+    untouched = [each for each in known if each[:2] == _stamp(path)]
+    return next(iter(untouched or [each for each in known if each[2] == _checksum(path)]), None)
 
 
 def check_writable(folder: Path, names: Iterable[str]) -> None:
     """Refuse now, before any long work, what `write_files` would refuse."""
     nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"{folder}: expected a folder to write in, but {nearest} is not one")
+    if not nearest.is_dir():
+        raise InputError(f"{folder}: expected a folder to write in, but {nearest} is a file")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"{folder}: there is no permission to write in {nearest}")
     for path in (folder / name for name in names):
-        if path.exists() and not _is_ours(path):
+        if path.exists() and not _fingerprint(path):
             raise InputError(
                 f"{path} is not a file as romflame wrote it, so it is left alone; "
                 "move it, or choose another place for the output"
@@ -52,8 +68,8 @@ def write_files(folder: Path, files: Mapping[str, Content]) -> list[Path]:
                 _write(draft, files[name])
             for name, draft in drafts.items():
                 # Both versions count as ours, so that a kill between the two steps does no harm.
-                known = [_fingerprint(path) for path in (draft, folder / name) if path.exists()]
-                _write(Path(scratch, _LIST), json.dumps(known))
+                known = [[*_stamp(draft), _checksum(draft)], _fingerprint(folder / name)]
+                _write(Path(scratch, _LIST), json.dumps(list(filter(None, known))))
                 Path(scratch, _LIST).replace(folder / _LIST / name)
             return [draft.replace(folder / name) for name, draft in drafts.items()]
     except OSError as error:

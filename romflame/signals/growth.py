@@ -90,7 +90,12 @@ def rising_part(signal: Reals, block: int, ceiling: float) -> Reals | None:
         return None
     ceiling = min(max(ceiling, 8 * levels[quietest]), 0.5 * levels.max())
     end = quietest + int(np.argmax(levels[quietest:] > ceiling)) + 1
-    return signal[int(0.35 * end * block) : end * block]
+    # Where it rose out of noise, the long quiet before says nothing of its growth.
+    noise = float(np.median(levels[first_sound:end]))
+    start = (
+        int(np.flatnonzero(levels[:end] <= 1.3 * noise)[-1]) if noise < 3 * levels[quietest] else 0
+    )
+    return signal[int(max(0.35 * end, min(start, end - 4)) * block) : end * block]
 
 
 def least_damped(
@@ -102,7 +107,11 @@ def least_damped(
     while end - start > 40:
         part = signal[start + int(0.35 * (end - start)) : end]
         if modes := strongest_modes(part, dt, max_frequency, count, near):
-            return max(modes, key=lambda s: s.real)
+            mode = max(modes, key=lambda s: s.real)
+            # A true mode is the same in the later part; what is left of a pulse is not.
+            again = _mode_near(part[len(part) // 4 :], dt, mode.imag / (2 * np.pi))
+            if count == 1 or (again and abs(again.real - mode.real) < 0.5 + 0.05 * abs(mode.real)):
+                return mode
         end = start + int(0.6 * (end - start))
     return None
 
@@ -116,7 +125,7 @@ def _falling_span(signal: Reals, floor: float) -> tuple[int, int]:
             return 0, 0
         # The end of a plateau, such as a loudspeaker leaves, and not a chance peak within it.
         start = int(np.flatnonzero(levels > 0.9 * levels.max())[-1])
-        start = start if start < 0.9 * len(levels) else 0
+        start = start if levels[-1] < 0.5 * levels.max() else 0
         audible = levels[start:] > max(floor, 1e-8 * levels[start])
         length = len(audible) - int(np.argmax(audible[::-1]))
         if length >= 20:

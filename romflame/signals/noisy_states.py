@@ -3,7 +3,7 @@
 import numpy as np
 
 from romflame.arrays import Reals
-from romflame.signals.spectrum import BLOCK_PERIODS, LOBE, Envelope, Spectrum
+from romflame.signals.spectrum import BLOCK_PERIODS, LOBE, Envelope, Spectrum, block_rms
 from romflame.signals.states import Finding, beating, harmonic_order, is_foreign
 
 DOMINANT = 0.75
@@ -11,8 +11,42 @@ DOMINANT = 0.75
 
 
 def share_of_variance(signal: Reals, dt: float, frequency: float) -> float:
+    """Within a few periods at a time, so that a drift or a start-up transient does not count."""
     amplitude = Envelope.of(signal, dt, frequency).amplitude
-    return float(np.mean(amplitude**2) / (2 * signal.var()))
+    block = min(len(signal), max(8, round(4 / (frequency * dt))))
+    level = max(np.median(block_rms(signal, block)), 1e-12 * amplitude.max())
+    return float((np.median(amplitude) / level) ** 2 / 2)
+
+
+def tone_of_interest(recent: Reals, dt: float, frequencies: Reals, heights: Reals) -> float:
+    """The tallest line, unless that is part of a drift, or an instrument's whine."""
+    if frequencies[0] * len(recent) * dt < 3 * BLOCK_PERIODS:
+        spectrum = Spectrum.of(recent, dt)
+        bins = np.rint(frequencies[:200] / spectrum.spacing).astype(int)
+        around = np.array([np.median(spectrum.amplitudes[i // 2 : 2 * i + 1]) for i in bins])
+        fast = frequencies[:200] * len(recent) * dt > BLOCK_PERIODS
+        sharp = fast & (heights[:200] > 8 * around) & (heights[:200] > 0.02 * heights[0])
+        frequencies = frequencies[:200][sharp] if sharp.any() else frequencies
+    # A combustor's own tone would be sampled finely, or be nearly all there is.
+    resolved = frequencies[frequencies * dt < 0.2]
+    whines = len(resolved) and share_of_variance(recent, dt, frequencies[0]) < DOMINANT
+    return float(resolved[0] if whines else frequencies[0])
+
+
+def after_onset(signal: Reals, dt: float, frequency: float) -> int:
+    """How many of the last samples follow a rise out of the noise.
+
+    All if there was no such rise, and none if it is still going on.
+    """
+    envelope = Envelope.of(signal, dt, frequency)
+    amplitude = envelope.amplitude
+    final = max(np.median(amplitude[-3:]), 0.9 * amplitude[-1])
+    if final < 6 * np.quantile(amplitude, 0.25) or final < 0.6 * amplitude.max():
+        return len(signal)
+    half, most = (envelope.time[amplitude < share * final][-1] for share in (0.5, 0.9))
+    level_for = len(signal) * dt - most
+    has_levelled = level_for > max(2 * (most - half), 4 * BLOCK_PERIODS / frequency)
+    return int(0.6 * level_for / dt) if has_levelled else 0
 
 
 def noisy_state(
@@ -23,8 +57,8 @@ def noisy_state(
     A stable mode that noise keeps going has a Rayleigh-distributed amplitude a, for which
     mean(a⁴) / mean(a²)² = 2. For a limit cycle the ratio is near 1.
     """
-    envelope = Envelope.of(signal, dt, tallest)
-    size, envelope = _steady_end(signal, dt, envelope)
+    whole = Envelope.of(signal, dt, tallest)
+    size, envelope = _steady_end(signal, dt, whole)
     frequency, amplitude = envelope.frequency, envelope.amplitude / envelope.amplitude.max()
     share = np.linspace(-0.5, 0.5, len(amplitude))
     trend = np.polyfit(share, np.log(amplitude), 1, w=amplitude)
@@ -32,19 +66,22 @@ def noisy_state(
     change, independent = float(trend[0]), _independent_points(scatter)
     significance = abs(change) / (np.sqrt(12 / independent) * scatter.std() + 1e-300)
     block = min(size, int(1.5 * BLOCK_PERIODS / (tallest * dt)))
-    if _kurtosis(scatter) < 1.25 and significance > 5 and abs(change) > 0.02:
-        if change < -0.25:
+    weight = share_of_variance(signal[-size:], dt, tallest)
+    if weight > 0.2 and _kurtosis(scatter) < 1.25 and significance > 5 and abs(change) > 0.02:
+        if change < -0.25 or (
+            change < -0.1 and envelope.amplitude[-1] < 0.7 * whole.amplitude.max()
+        ):
             return Finding("stable", False, frequency, block)
-        if change > 0.1 or significance > 12:
+        if (change > 0.1 and (independent > 6 or significance > 8)) or significance > 12:
             return Finding("growing" if change > 0 else "unsettled", False, frequency, block)
     enough = independent > 40
     if not linear and (beats := beating(signal[-size:], dt, envelope)):
         return beats
     # The less of the signal a line makes up, the steadier it must be to count as a cycle.
-    weight = share_of_variance(signal[-size:], dt, tallest)
     rayleigh = np.clip(2 - 5 / np.sqrt(independent), 1.25, 1.5)
     allowed = rayleigh if weight > DOMINANT else 1.2 if weight > 0.1 else 1.0
-    if linear or _kurtosis(amplitude) > allowed:
+    judged = amplitude if weight > 0.4 else whole.amplitude / whole.amplitude.max()
+    if linear or _kurtosis(judged) > allowed:
         sure = linear or weight < DOMINANT or independent > 6
         return Finding("stable" if sure else "unsettled", enough, frequency, 0)
     # An amplitude that moves slowly, or smoothly, may be part of a beat or of a transient.
@@ -64,16 +101,12 @@ def _noisy_cycle(
 ) -> Finding:
     # A short look keeps a line whose phase wanders in one piece.
     spectrum = Spectrum.of(window[-int(300 / (tallest * dt)) :], dt)
-    top = spectrum.amplitudes.max()
-    least = max(0.02 * top, 8 * float(np.median(spectrum.amplitudes)))
-    divisor = harmonic_order(spectrum, tallest, least)
-    # A true fundamental keeps in step with its harmonic; a peak of the noise does not.
-    phases = np.angle(Envelope.of(window, dt, tallest / divisor, divisor).values)
-    locked = abs(np.exp(1j * (divisor * phases[:, 0] - phases[:, -1])).mean()) > 0.6
-    fundamental = tallest / divisor if locked else tallest
+    top = spectrum.near(np.array([tallest]))[0]
+    # Mains hum of a few percent is common, and may by chance be a fraction of the tallest line.
+    lines, _ = spectrum.lines(max(0.1 * top, 8 * float(np.median(spectrum.amplitudes))))
+    fundamental = tallest / harmonic_order(window, dt, tallest, lines)
     # Another mode keeps its height from piece to piece; a peak of the noise does not.
     length = min(len(window) // 6, int(300 / (tallest * dt)))
-    lines, _ = spectrum.lines(max(0.1 * top, least))
     apart = is_foreign(lines, fundamental, 2 * LOBE / (length * dt)) & (lines <= max_frequency)
     for line in lines[apart][:3]:
         pieces = window[-6 * length :].reshape(6, -1)

@@ -109,6 +109,7 @@ class Envelope:
         length = min(4 * hop, len(signal))
         offsets = (np.arange(length) - (length - 1) / 2) * dt
         turning = np.exp(-2j * np.pi * frequency * np.outer(offsets, np.arange(1, harmonics + 1)))
+        turning -= _window(length) @ turning / 2  # so that a mean, however large, adds nothing
         weights = (turning * _window(length)[:, None]).view(float)
         # Each stretch of one hop meets each quarter of the weights once: one product does it all.
         stretches = signal[len(signal) % hop :].reshape(-1, hop)

@@ -1,6 +1,5 @@
 """The rules that tell the states of an oscillation apart, where no noise blurs them."""
 
-from math import gcd
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -27,22 +26,20 @@ class Finding(NamedTuple):
     second_frequency: float | None = None
 
 
-def harmonic_order(spectrum: Spectrum, tallest: float, least: float) -> int:
-    """Which harmonic the tallest line is, going by the other lines above `least`."""
-    frequencies, _ = spectrum.lines(least)
-    if not len(frequencies):
-        return 1
-    tallest = frequencies[abs(frequencies - tallest).argmin()]
-    best, explained = 1, 0
-    for divisor in range(1, 9):
-        if tallest / divisor < LOBE * spectrum.resolution:
-            break
-        orders = frequencies[:12] * divisor / tallest
-        tolerance = 0.1 * spectrum.resolution * divisor / tallest
-        whole = np.rint(orders[abs(orders - np.rint(orders)) < tolerance]).astype(int)
-        if len(whole) > explained and gcd(*whole) == 1:
-            best, explained = divisor, len(whole)
-    return best
+def harmonic_order(window: Reals, dt: float, tallest: float, lines: Reals) -> int:
+    """Which harmonic the tallest line is: of the lowest of `lines` that keeps in step with it."""
+    for order in range(8, 1, -1):
+        fundamental = tallest / order
+        cycles = fundamental * len(window) * dt
+        if cycles < LOBE or not (abs(lines / fundamental - 1) < 0.002 + 1 / cycles).any():
+            continue
+        phases = np.angle(Envelope.of(window, dt, fundamental, order).values)
+        offsets = np.exp(1j * (order * phases[:, 0] - phases[:, -1]))
+        halves = [half.mean() for half in np.array_split(offsets, min(2, len(offsets)))]
+        # Another mode or a hum may lie very close to a fraction of it, but slips.
+        if abs(offsets.mean()) > 0.6 and abs(np.angle(halves[-1] / halves[0])) < 0.1:
+            return order
+    return 1
 
 
 def is_foreign(frequencies: Reals, fundamental: float, resolution: float) -> Flags:
@@ -85,6 +82,7 @@ def clean_state(
     linear: bool,
     floor: float,
     peak: float,
+    has_risen: bool,
 ) -> Finding:
     """Follow every spectral line through the start, middle and end of the signal's last third."""
     period = 1 / (tallest * dt)
@@ -96,7 +94,9 @@ def clean_state(
         for start in np.linspace(0, size - length, 3).astype(int)
     ]
     last = spectra[-1]
-    lines, heights = last.lines(max(floor, 1e-5 * last.amplitudes.max()))
+    lines, heights = last.lines(
+        max(floor, 1e-5 * last.amplitudes.max(), 8 * float(np.median(last.amplitudes)))
+    )
     lines, heights = lines[lines <= max_frequency], heights[lines <= max_frequency]
     if not len(lines):
         return Finding("unsettled", False, tallest, 0)
@@ -104,6 +104,8 @@ def clean_state(
     exponential = abs(late - early) < 0.05 * abs(late) + 1e-6
     block = min(size, int(1.5 * BLOCK_PERIODS * period))
 
+    # The kick fades towards the limit, so a line there leads only once it is the tallest.
+    exponential &= (lines < 0.8 * max_frequency) | (heights == heights[0]) | (not linear)
     if linear and exponential.any():
         leader = np.flatnonzero(exponential)[late[exponential].argmax()]
         sure = not (late > max(late[leader], 0) + 1e-3)[heights > 1e-4 * heights[0]].any()
@@ -113,7 +115,7 @@ def clean_state(
         if sure:
             return Finding("stable", heights[0] < 1e-3 * peak, frequency, 0)
 
-    order = harmonic_order(last, lines[0], FOREIGN * heights[0])
+    order = harmonic_order(window[-length:], dt, lines[0], lines[heights > FOREIGN * heights[0]])
     fundamental, block = lines[0] / order, min(size, order * block)
     foreign = is_foreign(lines, fundamental, last.resolution)
     invaded = (foreign & (early > 1e-3) & (late > 1e-3) & exponential).any()
@@ -122,9 +124,13 @@ def clean_state(
     frequency = Envelope.of(window[-length:], dt, lines[0], order=order).frequency / order
     spoilers = foreign & (heights > FOREIGN * heights[0])
 
-    if not linear and not invaded and not spoilers.any() and _arrived(early[0], late[0], ripple):
-        quiet = heights[foreign & (late < -0.01)].max(initial=0) < 0.2 * FOREIGN * heights[0]
-        return Finding("limit_cycle", quiet and abs(late[0]) < 0.1 * DRIFT, frequency, length)
+    # Harmonics near a resonance of their own may still move when the fundamental has stopped.
+    moving = float((abs(late) * heights / heights[0])[~foreign].max(initial=0))
+    if not (linear or invaded or spoilers.any()) and moving < 5 * DRIFT:
+        change = _changes(envelope)
+        if _arrived(*change, ripple, has_risen):
+            quiet = heights[foreign & (late < -0.01)].max(initial=0) < 0.2 * FOREIGN * heights[0]
+            return Finding("limit_cycle", quiet and moving < 0.1 * DRIFT, frequency, length)
     strong = spoilers | (heights > 0.1 * heights[0])
     if not linear and spoilers.any() and np.maximum(abs(early), abs(late))[strong].max() < 0.01:
         second = float(lines[spoilers][0])
@@ -140,11 +146,23 @@ def clean_state(
     )
 
 
-def _arrived(early: float, late: float, ripple: float) -> bool:
+def _changes(envelope: Envelope) -> tuple[float, float]:
+    """Of the amplitude's logarithm, from the first third to the second and on to the last."""
+    levels = np.log(envelope.amplitude)
+    length = max(1, len(levels) // 3)
+    starts = np.linspace(0, len(levels) - length, 3).round().astype(int)
+    early, late = np.diff([levels[start : start + length].mean() for start in starts])
+    return float(early), float(late)
+
+
+def _arrived(early: float, late: float, ripple: float, has_risen: bool) -> bool:
     """Whether an amplitude whose logarithm changed by `early`, then `late`, has come to rest."""
     if ripple > 4 * FOREIGN or ripple > FOREIGN + 3 * abs(early + late):
         return False
-    if max(abs(early), abs(late)) < 2e-6 or (early * late < 0 and abs(late) < 0.1 * DRIFT):
+    # After a rise, a change this slow is no longer the growth that caused it.
+    if max(abs(early), abs(late)) < (0.5 * DRIFT if has_risen else 2e-6):
+        return True
+    if early * late < 0 and abs(late) < 0.1 * DRIFT:
         return True
     # A steady rate never stops, however slow. A shrinking one has a geometric series to go.
     ratio = abs(late) / (abs(early) + 1e-300)
@@ -166,7 +184,7 @@ def _in_motion(envelope: Envelope, frequency: float, block: int, size: int) -> F
 def _trend(finding: Finding, early: float, late: float, all_decay: bool, fallen: float) -> Finding:
     if early > 0 and late > 0:
         return finding._replace(state="growing")
-    # A decay that slows down may be heading for a limit cycle from above.
-    if all_decay and early < -DRIFT and (late < 0.97 * early or fallen < 1e-3):
+    # A decay that slows down may be heading for a limit cycle, and one that speeds up be a beat.
+    if all_decay and early < -DRIFT and (abs(late / early - 1) < 0.05 or fallen < 1e-3):
         return finding._replace(state="stable", settled=fallen < 1e-3)
     return finding

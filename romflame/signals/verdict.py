@@ -7,8 +7,8 @@ import numpy as np
 
 from romflame.arrays import Complexes, Reals
 from romflame.signals.growth import least_damped, rising_part, strongest_modes
-from romflame.signals.noisy_states import DOMINANT, noisy_state, share_of_variance
-from romflame.signals.spectrum import BLOCK_PERIODS, Spectrum, harmonics, recent_lines
+from romflame.signals.noisy_states import after_onset, noisy_state, tone_of_interest
+from romflame.signals.spectrum import BLOCK_PERIODS, Spectrum, block_rms, harmonics, recent_lines
 from romflame.signals.states import Finding, State, clean_state
 
 _LONGEST_SPECTRUM = 1 << 16
@@ -62,7 +62,8 @@ def judge(
     start = signal if beginning is None else beginning
     if noisy is None:
         noisy = _has_noise(signal, dt)
-    late_level = float(signal[-min(len(signal) // 8, _LONGEST_SPECTRUM) :].std())
+    late = signal[-min(max(len(signal) // 20, 32), _LONGEST_SPECTRUM) :]
+    late_level = float(np.std(late - np.polyval(np.polyfit(x := np.arange(len(late)), late, 1), x)))
     if verdict.state == "stable":
         # Where noise has taken over by the end, only what stood well above it was a decay.
         audible = max(floor, 2 * late_level * (noisy and not verdict.window))
@@ -76,7 +77,7 @@ def judge(
         near = verdict.frequency
         modes = strongest_modes(part, dt, max_frequency, 1, near) if near else []
         if not noisy:
-            modes += strongest_modes(part, dt, max_frequency, 3 if linear else 1)
+            modes += strongest_modes(part, dt, 0.8 * max_frequency, 3 if linear else 1)
         mode = max(modes, key=lambda s: s.real, default=None)
     if mode is None:
         return verdict
@@ -110,7 +111,15 @@ def judge_state(
     start = signal if beginning is None else beginning
     peak = max(float(np.ptp(start[:_LONGEST_SPECTRUM])), float(np.ptp(signal[-4096:]))) / 2
     floor = max(floor, 1e-10 * peak)
-    recent, frequencies, amplitudes = recent_lines(signal, dt, 1 / 3, floor)
+    from_a_simulation, share = noisy is False, 1 / 3
+    if not from_a_simulation:
+        # A spectrum's window would hide what happens only as the record ends.
+        levels = block_rms(signal, max(len(signal) // 100, 32))
+        if len(levels) > 10 and levels[-3:].max() < 0.15 * np.median(levels):
+            return Verdict("stable")
+        if levels[-1] > 4 * np.median(levels):
+            share = min(share, 3 * np.mean(levels > max(0.1 * levels[-1], 2 * np.median(levels))))
+    recent, frequencies, amplitudes = recent_lines(signal, dt, share, floor)
     if recent.std() <= floor:
         return Verdict("stable", settled=True)
     if not len(frequencies):
@@ -122,15 +131,19 @@ def judge_state(
         frequencies = frequencies[(frequencies <= max_frequency) & (amplitudes > floor)]
         if not len(frequencies):
             return Verdict("stable", settled=True)
-    if _has_noise(signal, dt) if noisy is None else noisy:
-        noisy = True
-        # Instruments whine. A combustor's own tone would be sampled finely, or be all there is.
-        resolved = frequencies[frequencies * dt < 0.2]
-        if len(resolved) and share_of_variance(recent, dt, frequencies[0]) < DOMINANT:
-            frequencies = resolved
     tallest = float(frequencies[0])
+    if noisy := _has_noise(signal, dt) if noisy is None else noisy:
+        tallest = tone_of_interest(recent, dt, frequencies, amplitudes)
     if len(signal) * dt * tallest < BLOCK_PERIODS:
         return Verdict("unsettled", frequency=tallest)
+    block = min(len(signal), int(1.5 * BLOCK_PERIODS / (tallest * dt)))
+    # A drift would add to the level of longer pieces, and a pulse to that of the loudest.
+    ends = start[: 3 * block], signal[-3 * block :]
+    first, last = (float(np.median(block_rms(part, block // 6 + 2))) for part in ends)
+    if not from_a_simulation:
+        if not (kept := after_onset(signal, dt, tallest)):
+            return Verdict("growing", frequency=tallest, window=block)
+        signal = signal[-kept:]
     finding: Finding
     if noisy:
         finding = noisy_state(signal, dt, tallest, max_frequency, linear)
@@ -138,7 +151,9 @@ def judge_state(
         if finding.state == "stable" and heights.max() < 5 * np.median(heights):
             return Verdict("stable", finding.settled)  # no mode stands out of the noise
     else:
-        finding = clean_state(signal, dt, tallest, max_frequency, linear, floor, peak)
+        finding = clean_state(
+            signal, dt, tallest, max_frequency, linear, floor, peak, last > 3 * first
+        )
     return Verdict(**finding._asdict())
 
 

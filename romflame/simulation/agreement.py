@@ -31,16 +31,17 @@ class Agreement(Record):
         scale: float | None = None,
     ) -> Self:
         """The deviation is the difference over `scale`, by default the expected value."""
-        both = found is not None and expected is not None
-        deviation = (found - expected) / (scale or expected or 1) if both else None  # type: ignore[operator]
+        deviation = None
+        if found is not None and expected is not None:
+            deviation = (found - expected) / (scale or expected or 1)
         passed = deviation is not None and abs(deviation) <= tolerance
         values: dict[str, Any] = {"found": found, "expected": expected, "deviation": deviation}
         return cls(quantity=quantity, against=against, tolerance=tolerance, passed=passed, **values)
 
     @classmethod
     def of_state(cls, against: str, found: str, expected: str) -> Self:
-        values = {"found": found, "expected": expected, "passed": found == expected}
-        return cls(quantity="state", against=against, **values)
+        passed = found == expected
+        return cls(quantity="state", against=against, found=found, expected=expected, passed=passed)
 
     def shown(self, value: float | None) -> str | None:
         if value is None:

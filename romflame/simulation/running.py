@@ -21,7 +21,8 @@ from romflame.simulation.oscillation import (
     named_harmonics,
     signal_units,
 )
-from romflame.simulation.settling import settle, with_small_amplitudes
+from romflame.simulation.settling import settle
+from romflame.simulation.small_amplitudes import with_small_amplitudes
 from romflame.simulation.stepping import Simulation, Swing
 from romflame.simulation.trust import FlameReport, flame_report, outside_band, outside_range
 

@@ -4,12 +4,8 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-import numpy as np
-
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor
-from romflame.flame.driven import impulse_response
-from romflame.flame.history import HistoryFlame
 from romflame.signals.verdict import Verdict, judge, judge_state
 from romflame.simulation.sources import kick_duration
 from romflame.simulation.stepping import BLOWN_UP, Simulation
@@ -45,7 +41,7 @@ def _run_to(
             progress(simulation.time, total)
 
 
-def _earliest_verdict(combustor: Combustor) -> float:
+def earliest_verdict(combustor: Combustor) -> float:
     """When every disturbance is over, and has been through the flames and the ducts many times."""
     acoustics = combustor.acoustics
     memory = max((model.traits.memory for model in combustor.flames), default=0)
@@ -62,7 +58,7 @@ def settle(simulation: Simulation, progress: Progress | None = None) -> Verdict:
         limit = _LINEAR_ENOUGH if combustor.linear and combustor.flames else BLOWN_UP
         if combustor.disturbed or settings.start or settings.kick > 0.1:
             limit = BLOWN_UP
-        time, previous = _earliest_verdict(combustor), None
+        time, previous = earliest_verdict(combustor), None
         while True:
             time = min(time, settings.max_duration)
             _run_to(simulation, time, settings.max_duration, limit, progress)
@@ -84,38 +80,6 @@ def settle(simulation: Simulation, progress: Progress | None = None) -> Verdict:
     if _forced(simulation) and verdict.state == "limit_cycle" and _dies_unforced(simulation):
         return replace(verdict, state="stable")
     return verdict
-
-
-def with_small_amplitudes(simulation: Simulation, verdict: Verdict) -> Verdict:
-    """The verdict with the growth rate of small amplitudes.
-
-    Saturation, noise and a network's rounding all blur that phase of a run. So the flames are
-    linearised, by their own answer to an impulse, and stepped through it again.
-    """
-    combustor, dt, settings = simulation.combustor, simulation.dt, simulation.combustor.case.run
-    disturbed = combustor.disturbed or settings.start or not settings.kick
-    if (combustor.linear and not disturbed) or verdict.too_high:
-        return verdict
-    responses = [
-        impulse_response(kernel, model.traits, dt)
-        for kernel, model in zip(simulation.kernels, combustor.flames, strict=True)
-    ]
-    if not all(np.isfinite(taps).all() for taps in responses):
-        return verdict
-    longest = max(simulation.time, 2 * _earliest_verdict(combustor.undisturbed()))
-    faint = combustor.undisturbed().with_flames([HistoryFlame.fir(taps, dt) for taps in responses])
-    small = settle(
-        Simulation(faint.running(dt=dt, duration=None, max_duration=longest, start=None, kick=1e-4))
-    )
-    if small.growth_rate is None:
-        return verdict
-    verdict = replace(verdict, growth_rate=small.growth_rate)
-    if verdict.state == "stable" and small.state == "growing":
-        # The kick has hardly reached this mode, but it grows all the same.
-        return replace(small, window=0)
-    if verdict.window or not small.frequency or verdict.state == "unsettled":
-        return verdict
-    return replace(verdict, frequency=small.frequency)
 
 
 def _dies_unforced(simulation: Simulation) -> bool:

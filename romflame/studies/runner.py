@@ -5,6 +5,8 @@ so workers share no disk, and it runs on one thread, so its result is the same w
 """
 
 import json
+import os
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
@@ -47,6 +49,18 @@ def _run_batch(batch: Batch) -> list[tuple[str, Outcome]]:
         return [(key, outcome_of(job)) for key, job in batch]
 
 
+def _end_with(parent: int) -> None:
+    """A worker whose parent was killed would otherwise wait for its next job for ever."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()
+
+
 @dataclass
 class Workers:
     """`count` local cores, by default all; or the Dask cluster at `scheduler`."""
@@ -78,7 +92,9 @@ class Workers:
         import loky
 
         # It stays for a while after its last job, and replaces itself if a worker has died.
-        self._pool = loky.get_reusable_executor(self._others, timeout=20)
+        self._pool = loky.get_reusable_executor(
+            self._others, timeout=20, initializer=_end_with, initargs=(os.getpid(),)
+        )
         return self._pool.submit(_run_batch, batch)  # type: ignore[no-any-return]
 
     def run(self, jobs: Iterable[tuple[str, Job]], total: int) -> Iterator[tuple[str, Outcome]]:

@@ -8,7 +8,7 @@ import numpy as np
 from romflame.results import Record
 from romflame.studies.runner import Outcome
 
-_SAME_MODE = 0.08  # the gap between sorted frequencies, relative, that parts two modes
+_SAME_MODE = 0.08  # the gap between sorted orders, relative, that parts two modes
 _ENOUGH_FOR_PERCENTILES = 100
 
 
@@ -49,11 +49,12 @@ class Group(Record):
 
 
 def same_mode(outcomes: Sequence[Outcome], among: Sequence[int]) -> list[list[int]]:
-    """These samples in sets of about one frequency, and one set of those that have none."""
+    """These samples in sets by their mode, and one set of those that have none."""
     tuned = sorted(
-        (i for i in among if outcomes[i]["frequency"]), key=lambda i: outcomes[i]["frequency"]
+        (i for i in among if outcomes[i]["frequency"]), key=lambda i: outcomes[i]["order"]
     )
-    gaps = np.diff(np.log([outcomes[i]["frequency"] for i in tuned])) > _SAME_MODE
+    orders = np.array([outcomes[i]["order"] for i in tuned])
+    gaps = np.diff(orders) > np.minimum(_SAME_MODE * orders[:-1], 0.5)  # high modes lie 2 apart
     sets = [
         sorted(part.tolist()) for part in np.split(np.array(tuned, int), np.flatnonzero(gaps) + 1)
     ]

@@ -5,9 +5,10 @@ from functools import partial
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from romflame.analysis.eigenmodes import modes
 from romflame.analysis.limit_cycles import cycles
@@ -15,14 +16,24 @@ from romflame.arrays import Progress
 from romflame.case.combustor import Combustor, FlameChoice
 from romflame.case.schema import CaseLike, load_case
 from romflame.errors import InputError, choices
-from romflame.settings import Overrides
-from romflame.studies.ensembles import Sampling, cautions, summary_of
+from romflame.settings import NonNegative, Overrides, Positive, Settings, given_keys, validated
+from romflame.studies.ensembles import MOST_SAMPLES, Sampling, cautions, summary_of
 from romflame.studies.runner import Job, Journal, Outcome, Workers, outcome_of
 from romflame.studies.sweep_result import SweepPoint, SweepResult
 from romflame.studies.variants import Study, Variants, brief, portable
 
 MOST_POINTS = 100_000
 Analysis = Literal["run", "modes", "cycles", "uncertainty"]
+
+
+class _Options(Settings):
+    min_frequency: NonNegative = 0.0
+    max_frequency: Positive | None = None
+    max_growth: Positive | None = None
+    amplitude: NonNegative = 0.0
+    max_amplitude: Positive | None = None
+    harmonics: Annotated[int, Field(ge=1)] | None = None
+    samples: Annotated[int, Field(ge=2, le=MOST_SAMPLES)] | None = None
 
 
 def sweep(
@@ -48,9 +59,11 @@ def sweep(
     axes = {key: [_plain(value) for value in values] for key, values in vary.items()}
     options = dict(options or {})
     _check(axes, over, hysteresis, options)
+    options = given_keys(validated(_Options, options, key="option"))
     variants = Variants(load_case(case, overrides), flame)
     grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     first = _first_that_loads(variants, grid)
+    _check_that_keys_act(axes, first, over, flame)
 
     def prepare(values: Overrides) -> Job:
         if over != "uncertainty":
@@ -77,7 +90,9 @@ def sweep(
         raise InputError(f"every point failed; the first: {outcomes[0]['error']}")
     points = [
         SweepPoint(
-            values=values, direction=direction, **{k: v for k, v in outcome.items() if k != "swing"}
+            values=values,
+            direction=direction,
+            **{k: v for k, v in outcome.items() if k in SweepPoint.model_fields},
         )
         for values, outcome, direction in found
     ]
@@ -103,6 +118,25 @@ def _check(
         raise InputError(f"hysteresis carries the state of a run along, so it is not for {over}")
     for name in options.keys() - set(_OPTIONS[over]):
         raise InputError(f"{over} has no option {name!r}; {choices(name, _OPTIONS[over])}")
+
+
+def _check_that_keys_act(
+    axes: dict[str, list[Any]], first: Combustor, over: str, flame: FlameChoice
+) -> None:
+    """A key that something else overrules would give the same answer at every point."""
+    uncertain = {value.key for value in first.case.uncertain} if over == "uncertainty" else set()
+    swaps = [key for key in axes if key.endswith(".model") or key == "acoustics.inputs"]
+    in_use = first.provenance.settings["flames"]
+    for key in axes:
+        table, name, *_ = (*key.split("."), "")
+        if key in uncertain:
+            raise InputError(f"vary: {key} is [[uncertain]] too, which would overrule the sweep")
+        if key in swaps and flame is not None:
+            raise InputError(f"vary: {key} would be overruled by the flame that was chosen")
+        if table == "flames" and name and name not in in_use and not swaps:
+            raise InputError(
+                f"vary: {key} is of a flame that is not in use; {choices(name, in_use)}"
+            )
 
 
 def _first_that_loads(variants: Variants, grid: list[dict[str, Any]]) -> Combustor:

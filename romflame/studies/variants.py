@@ -105,6 +105,8 @@ def brief(combustor: Combustor) -> Outcome:
     """A run, as the few figures that a study keeps of it."""
     result = simulate(combustor, start_from(combustor))
     outcome = {"amplitude": None, "harmonics": None, "in_range": result.in_range} | result.lasting
+    # Unlike its frequency, this tells a mode from the others whatever the lengths of the ducts.
+    outcome["order"] = (result.frequency or 0) * combustor.acoustics.slowest_period
     if result.harmonics and result.state != "stable":
         flames = len(result.flames)
         u, q = result.arrays["harmonics"].values[: 2 * flames, 0].reshape(2, flames)

@@ -15,6 +15,7 @@ from romflame.settings import Overrides
 from romflame.simulation.agreement import Agreement, complaints
 from romflame.simulation.describing import operating_point
 from romflame.simulation.running import RunResult, simulate
+from romflame.simulation.small_amplitudes import NEUTRAL
 
 _FREQUENCY, _AMPLITUDE = 0.002, 0.01
 
@@ -70,7 +71,7 @@ def _at_half_the_step(
     halved = combustor.running(dt=result.dt / 2)
     finer, name = simulate(halved, start_from(halved), progress), "half the step"
     checks = [Agreement.of_state(name, result.state, finer.state)]
-    if result.frequency:
+    if result.frequency and result.state != "stable":
         checks.append(
             Agreement.of("frequency", name, result.frequency, finer.frequency, _FREQUENCY)
         )
@@ -84,17 +85,25 @@ def _at_half_the_step(
 def _against_modes(combustor: Combustor, result: RunResult) -> list[Agreement]:
     loop = LinearLoop(AcousticResponse(combustor.acoustics), combustor.flames)
     top, name = combustor.acoustics.max_frequency, "modes"
-    growing = loop.growing(top)
+    growing = loop.growing(top, 1e-4)
     at_rest = "unstable" if len(growing) else "stable"
     checks = [
-        Agreement.of_state(name, "unstable" if (result.growth_rate or 0) > 0 else "stable", at_rest)
+        Agreement.of_state(
+            name,
+            "unstable"
+            if (result.growth_rate or 0) > NEUTRAL * (result.frequency or 0)
+            else "stable",
+            at_rest,
+        )
     ]
     if result.growth_rate is None:
         return checks
     lowest = min(-DEFAULT_GROWTH / 10, 1.5 * result.growth_rate)
     roots = growing if len(growing) else loop.eigenvalues((0, top), (lowest, 1.0))
     roots = roots[roots.imag > 0]
-    leader = roots[roots.real.argmax()] if len(roots) else None
+    # The kick fades towards the limit, so a mode there need not be the one that the run shows.
+    shown = roots[(roots.imag < 1.6 * np.pi * top) | (abs(roots.real - result.growth_rate) < 0.5)]
+    leader = shown[shown.real.argmax()] if len(shown) else None
     return checks + _growth(name, result.growth_rate, leader and leader.real)
 
 

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -317,3 +318,14 @@ def test_init_writes_a_case_that_runs_and_never_replaces_an_edited_one(case, cli
         assert romflame.run("case.toml", flame).state == "limit_cycle"
     Path("case.toml").write_text("# mine")
     assert "left alone" in cli("init", status=2)
+
+
+def test_an_edited_result_is_kept_and_a_copied_one_is_replaced(case):
+    result = romflame.run(case, overrides={"run.duration": 3})
+    result.save("out", report=False)
+    shutil.copytree("out", "copy", copy_function=shutil.copy)
+    result.save("copy", report=False)
+    with h5py.File("out/run.h5", "a") as file:
+        file["mic"][-10:] = 0
+    with pytest.raises(romflame.InputError, match="left alone"):
+        result.save("out", report=False)

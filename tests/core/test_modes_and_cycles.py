@@ -186,3 +186,19 @@ def test_verify_fails_a_step_that_is_too_coarse():
     assert not romflame.run(case, verify=True).failures
     coarse = romflame.run(case, overrides={"run.dt": 1e-3, "run.max_frequency": 300}, verify=True)
     assert any("half the step" in text for text in coarse.failures)
+
+
+def test_both_cycles_are_found_close_to_their_fold():
+    flame = SUBCRITICAL
+    peak = flame.gain + 9 / 40 * flame.cubic**2 / flame.quintic
+    near_fold = burner(type(flame)(0.998 * peak, 0.0, 0.0))
+
+    def growth(damping):
+        return romflame.modes(
+            near_fold, overrides={"acoustics.damping": damping}
+        ).least_stable.growth_rate
+
+    case = burner(flame, acoustics={"damping": brentq(growth, 0, 30)})
+    found = [c.amplitude for c in romflame.cycles(case, harmonics=1).cycles if c.amplitude < 1]
+    squares = np.roots([-5 / 8 * flame.quintic, 3 / 4 * flame.cubic, flame.gain - 0.998 * peak])
+    assert found == pytest.approx(np.sqrt(squares), rel=0.02)

@@ -230,3 +230,38 @@ def test_uncertainty_needs_something_uncertain():
         romflame.uncertainty(
             burner(SATURATING, uncertain=[{"key": "inlet.reflektion", "low": 0, "high": 1}])
         )
+
+
+def test_two_modes_that_share_their_frequencies_are_two_groups():
+    case = burner(SATURATING | {"cutoff": 150, "saturation": None}, lengths=(0.3, 0.05), ratio=4)
+    case["uncertain"] = [{"key": "elements.plenum.length", "low": 0.3, "high": 2.2}]
+    result = romflame.uncertainty(case, samples=64)
+    growing = [group for group in result.groups if group.state == "growing"]
+    for group in growing:
+        samples = [result.samples[i] for i in group.samples]
+        waves = [s["frequency"] * s["elements.plenum.length"] / 347 for s in samples]
+        assert np.ptp(waves) < 0.25
+    assert len(growing) > 1
+
+
+@pytest.mark.parametrize(
+    ("key", "keys", "words"),
+    [
+        ("inlet.reflection", {"over": "uncertainty"}, "overrule the sweep"),
+        ("flames.spare.n", {}, "not in use"),
+        ("outlet.reflection", {"over": "uncertainty", "options": {"samples": -3}}, "samples"),
+    ],
+)
+def test_a_key_that_would_have_no_effect_is_refused(key, keys, words):
+    case = burner(SATURATING, uncertain=[{"key": "inlet.reflection", "low": 0.9, "high": 1}])
+    case["flames"]["spare"] = SATURATING
+    with pytest.raises(romflame.InputError, match=words):
+        romflame.sweep(case, {key: [0.5, 0.6]}, **keys)
+
+
+def test_a_mode_beyond_the_window_makes_its_point_unstable():
+    options = {"max_growth": 5}
+    result = romflame.sweep(
+        burner(SATURATING), {"inlet.reflection": [0.95]}, "modes", options=options
+    )
+    assert result.points[0].state == "growing"

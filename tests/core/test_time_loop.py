@@ -213,7 +213,7 @@ def test_a_short_run_is_not_called_a_limit_cycle():
         romflame.run(burner(SATURATING, run={"duration": t})).state
         for t in (0.001, 0.02, 0.3, 0.45)
     ]
-    assert states == ["unsettled", "unsettled", "growing", "growing"]
+    assert states == ["growing"] * 4
 
 
 @pytest.mark.parametrize("rate", [0.05, -0.05])
@@ -325,3 +325,29 @@ def test_without_a_kick_rounding_is_not_judged_and_instability_is_still_found():
     assert (passive.state, passive.failures) == ("stable", ())
     unstable = romflame.run(burner(SATURATING, run=quiet))
     assert (unstable.state, unstable.growth_rate) == ("growing", pytest.approx(growth(), abs=0.02))
+
+
+@pytest.mark.parametrize("duration", [0.03, 0.05, 0.1, 0.3])
+def test_a_passive_rig_is_stable_however_short_the_run(duration):
+    elements = [duct(0.2), duct(0.15, 0.0125), duct(0.55, 0.035)]
+    assert (
+        romflame.run(tube(elements, 0.99, velocity=1.7, run={"duration": duration})).state
+        == "stable"
+    )
+
+
+@pytest.mark.parametrize("dt", [None, 1.3e-5, 7e-5])
+def test_a_flame_with_a_step_of_its_own_grows_as_modes_says_at_any_step(dt):
+    family = {
+        "type": "ensemble",
+        "members": [{"type": "g_equation", "flame_speed": s} for s in (0.36, 0.38)],
+    }
+    case = burner(family, lengths=(0.5, 0.1), ratio=6, run={"dt": dt})
+    expected = romflame.modes(case).least_stable.growth_rate
+    assert romflame.run(case).growth_rate == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("duration", [6, 12, 22])
+def test_the_jitter_of_a_cusp_does_not_unsettle_a_long_run(duration):
+    case = burner({"type": "heckl", "gain": 1.0, "tau": 0.003}, 0.7, -0.8)
+    assert romflame.run(case, overrides={"run.duration": duration}).state == "limit_cycle"

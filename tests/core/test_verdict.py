@@ -186,3 +186,32 @@ def test_a_tone_near_the_nyquist_frequency_and_noise_without_a_mode():
     result = judged(tone(4300))
     assert (result.state, result.amplitude) == ("limit_cycle", pytest.approx(1, rel=1e-3))
     assert judged(noise(0)).frequency is None
+
+
+@pytest.mark.parametrize("rate", [5, 20, 40])
+def test_growth_out_of_the_noise_until_the_record_ends(rate):
+    result = judged(np.exp(rate * (T - 3)) * tone(164) + 0.005 * noise(0))
+    assert (result.state, result.growth_rate) == ("growing", pytest.approx(rate, rel=0.1))
+
+
+@pytest.mark.parametrize(
+    "disturbance",
+    [10 * T, 30 * np.exp(-T / 0.05), 0.02 * np.cumsum(noise(7)), 0.03 * tone(50)],
+    ids=["drift", "start-up", "random walk", "hum near a third of it"],
+)
+def test_what_a_measurement_adds_to_a_cycle(disturbance):
+    result = judged(tone(150.02) + disturbance + 0.03 * noise(1))
+    assert result.state == "limit_cycle"
+    assert (result.frequency, result.amplitude) == pytest.approx((150.02, 1), rel=0.01)
+
+
+@pytest.mark.parametrize("blur", [0, 0.01])
+def test_an_onset_late_in_the_record(blur):
+    result = judged(saturating(12, start=1e-12) * tone(164) + blur * noise(0))
+    assert (result.state, result.amplitude) == ("limit_cycle", pytest.approx(1, rel=0.01))
+    assert result.growth_rate == pytest.approx(12, rel=0.1)
+
+
+def test_a_dying_mode_at_a_seventh_of_a_cycle_is_not_its_fundamental():
+    result = judged(tone(700) + 0.3 * np.exp(-1.2 * T) * tone(100.03))
+    assert result.frequency == pytest.approx(700)

@@ -55,6 +55,9 @@ class Onnx(FlameSettings):
     outputs_are_members: ClassVar[bool] = False
 
     def load(self, loader: Loader) -> FlameModel:
+        low, high = self.amplitude_range or (0, 1)
+        if low >= high:
+            raise InputError(f"amplitude_range: expected [low, high], found [{low:g}, {high:g}]")
         with located(self.path):
             model, files = read_model(self.path)
             loader.uses(*files)
