@@ -33,7 +33,7 @@ def one_set(seed, members):
     flame = {"type": "g_equation", "velocity": random.uniform(1.05, 1.4)}
     flame["convection_ratio"] = random.uniform(1.5, 2.5)
     rig, truth = rig_with_a_cycle(flame, random)
-    forced = romflame.force(flame, amplitude=[0.3, 0.8, 1.4], band=700, duration=0.5, seed=seed)
+    forced = romflame.force(flame, amplitude=[0.1, 0.6, 1.3], band=700, duration=0.5, seed=seed)
     share, records = random.uniform(0.05, 0.3), []
     for i in range(3):
         u, q = (forced.arrays[f"{name}{i}"].values for name in "uq")

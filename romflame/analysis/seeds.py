@@ -51,7 +51,7 @@ def scanned(loop: LinearLoop, top: float, largest: float) -> list[Orbit]:
     log_det, answers = loop.acoustics.at(2j * np.pi * f)
     smooth = log_det - np.polyval(np.polyfit(f, log_det.real, 1), f)
     seeds: list[Orbit] = []
-    # Near a fold, two cycles hide in the error of this rough gain. A little more or less shows them.
+    # Near a fold, two cycles hide in the error of this rough gain. A little more gain shows them.
     for factor in (1, 1.04, 0.96):
         miss = np.exp(smooth)[:, None] * (1 - factor * answers[:, 0] * describing)
         i, j = _cells_with_a_zero(miss)

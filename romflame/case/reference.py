@@ -10,6 +10,7 @@ from romflame.arrays import Reals
 from romflame.errors import InputError, located
 from romflame.io import Channel, Signal
 from romflame.settings import NonNegative, Positive, Settings
+from romflame.signals.resampling import evenly_spaced
 from romflame.signals.states import State
 from romflame.signals.verdict import judge
 
@@ -35,11 +36,7 @@ class Recording(Channel):
         if not np.ptp(values):
             raise InputError(f"{signal.name!r} is constant at {values[0]:g}, expected a signal")
         if dt is None:
-            from scipy.interpolate import CubicSpline
-
-            times = elapsed[inside]
-            grid, step = np.linspace(times[0], times[-1], len(values), retstep=True)
-            values, dt = CubicSpline(times, values)(grid), float(step)
+            values, dt = evenly_spaced(elapsed[inside], values)
         return (_within(values, dt, *self.band) if self.band else values), dt
 
 
