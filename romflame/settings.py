@@ -138,6 +138,8 @@ def _problems(error: ValidationError, table: Any, prefix: str) -> Iterator[str]:
     """One sentence per key. The alternatives that a union tried are joined into one."""
     found: dict[str, list[Any]] = {}
     for problem in error.errors():
+        if problem["type"] == "too_short" and len(problem["input"]) >= problem["ctx"]["min_length"]:
+            continue  # only because an item was refused, which is said by itself
         found.setdefault(_dotted_key(problem, table, prefix), []).append(problem)
     missing = [key for key, problems in found.items() if problems[0]["type"] == "missing"]
     for key, problems in found.items():

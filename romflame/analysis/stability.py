@@ -132,6 +132,11 @@ def growing_on(orbit: Orbit, loop: LinearLoop, dt: float, max_frequency: float) 
         search = Roots(hill.log_determinant, spacing)
         # A shift in time is always neutral. How far from 0 it comes out shows the error of all.
         neutral = search.polished(np.array([1e-4j * omega]), near_zero)
+        if neutral is not None and abs(neutral[0]) < 1e-8 * omega:
+            # A closed volume has an exact 0 of its own, behind which the cycle's may hide.
+            both = search.polished(np.array([-1e-4j, 1e-2]) * omega, near_zero)
+            if both is not None and abs(both.imag).max() < 1e-6 * omega:
+                neutral = both[[both.real.argmax()]]
         error = 1e-5 * omega + (0.01 * omega if neutral is None else 1.5 * abs(neutral[0].real))
         if error < 1e-3 * omega:
             break

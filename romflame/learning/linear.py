@@ -1,6 +1,7 @@
 """The band-limited features of a history, and the linear flame that every model must match."""
 
 from dataclasses import replace
+from itertools import product
 from math import ceil, floor
 
 import numpy as np
@@ -10,10 +11,13 @@ from romflame.learning.windows import Windows
 from romflame.signals.band import BandBasis
 
 _FOLDS = 5
+_AS_GOOD = 0.02
 _MOST_OUTSIDE = 3.0
 """The largest gain outside the band, over that inside."""
 _RIDGES = np.geomspace(1e-6, 1, 19)
 _DECAYS = (0.0, 2.0, 5.0, 10.0, 20.0)
+_ONSETS = (1e-9, 0.15)
+"""Shares of the history before which the response is faint: a flame takes time to answer."""
 
 
 def band_features(taps: int, dt: float, band: float) -> Reals:
@@ -31,7 +35,8 @@ def band_features(taps: int, dt: float, band: float) -> Reals:
 def fitted_taps(windows: Windows, band: float) -> Reals:
     """The band-limited FIR filter, newest tap first, that predicts q best.
 
-    It is ridge regression under a prior that the impulse response decays, and may be smooth.
+    It is ridge regression under a prior that the impulse response decays, may be smooth, and may
+    start late.
     Cross-validation over blocks of time within `windows` picks the prior and its strength.
     """
     matrix = band_features(windows.taps, windows.dt, band)
@@ -45,12 +50,17 @@ def fitted_taps(windows: Windows, band: float) -> Reals:
     for root in _priors(matrix):
         fits = _ridge_fits(np.concatenate([rests, moments.sum(axis=0)[None]]), root)
         misses = np.concatenate([fits[:-1], -np.ones((*fits[:-1].shape[:2], 1))], axis=2)
-        errors = np.einsum("fri,fri->r", misses @ moments, misses)
+        errors = np.einsum("fri,fri->fr", misses @ moments, misses)
         gains = abs(fits[-1] @ response)
         excess = gains.max(axis=1) / (_MOST_OUTSIDE * gains[:, ratios <= 1].max(axis=1) + 1e-300)
         errors *= excess.clip(1) ** 8
-        candidates.append((errors.min(), fits[-1, errors.argmin()]))
-    return np.asarray(matrix @ min(candidates, key=lambda candidate: candidate[0])[1])
+        candidates += zip(errors.T, gains[:, ratios > 1].max(axis=1), fits[-1], strict=True)
+    errors, outside, found = map(np.array, zip(*candidates, strict=True))
+    # Of the fits that the folds cannot tell from the best, the one that is quietest outside.
+    best = errors[errors.sum(axis=1).argmin()]
+    doubt = np.minimum(np.sqrt(_FOLDS) * (errors - best).std(axis=1, ddof=1), _AS_GOOD * best.sum())
+    good = (errors - best).sum(axis=1) <= doubt
+    return np.asarray(matrix @ found[good][outside[good].argmin()])
 
 
 def _fold_moments(windows: Windows, matrix: Reals) -> Reals:
@@ -69,8 +79,8 @@ def _priors(matrix: Reals) -> list[Reals]:
     """Square roots of covariances of the features' coefficients."""
     lags = np.linspace(0, 1, len(matrix))
     roots = []
-    for decay in _DECAYS:
-        envelope = np.exp(-0.5 * decay * lags)[:, None]
+    for decay, onset in product(_DECAYS, _ONSETS):
+        envelope = (np.exp(-0.5 * decay * lags) * -np.expm1(-((lags / onset) ** 2)))[:, None]
         # Independent taps, or a random walk that starts from 0 at the oldest (Chen and Ljung's TC).
         for factor in (envelope * matrix, envelope * matrix.cumsum(axis=0)):
             _, strengths, directions = np.linalg.svd(factor, full_matrices=False)

@@ -55,8 +55,18 @@ def judge(
     cycle. Amplitudes below `floor` are rounding noise. A signal that has `blown_up` is growing.
     """
     verdict = judge_state(signal, dt, beginning, noisy, linear, floor, max_frequency)
-    if blown_up and verdict.state != "growing":
-        verdict = Verdict("unsettled" if verdict.too_high else "growing", too_high=verdict.too_high)
+    if blown_up and len(signal) >= 64:
+        # Growth this fast shows only in the last few samples.
+        last = signal[
+            -max(64, int(np.argmax(abs(signal[::-1]).cumsum() > 0.999 * abs(signal).sum()))) :
+        ]
+        fastest = strongest_modes(last, dt, inf)
+        if fastest and fastest[0].imag > 2 * pi * max_frequency:
+            return Verdict("unsettled", settled=True, too_high=fastest[0].imag / (2 * pi))
+        if verdict.state != "growing":
+            verdict = Verdict("growing")
+    if verdict.frequency == 0:
+        return verdict
     if verdict.too_high or len(signal) < 64:
         return verdict
     start = signal if beginning is None else beginning
@@ -119,6 +129,8 @@ def judge_state(
             return Verdict("stable")
         if levels[-1] > 4 * np.median(levels):
             share = min(share, 3 * np.mean(levels > max(0.1 * levels[-1], 2 * np.median(levels))))
+    elif (rate := _runaway(signal, dt, floor)) is not None:
+        return Verdict("growing", settled=True, frequency=0.0, growth_rate=rate)
     recent, frequencies, amplitudes = recent_lines(signal, dt, share, floor)
     if recent.std() <= floor:
         return Verdict("stable", settled=True)
@@ -155,6 +167,22 @@ def judge_state(
             signal, dt, tallest, max_frequency, linear, floor, peak, last > 3 * first
         )
     return Verdict(**finding._asdict())
+
+
+def _runaway(signal: Reals, dt: float, floor: float) -> float | None:
+    """The rate at which the mean itself grows exponentially, if it does and that is the fastest."""
+    length = len(signal) // 12
+    pieces = signal[-5 * length :].reshape(5, length)
+    weights = np.hanning(length) ** 2
+    steps = np.diff(pieces @ weights / weights.sum())
+    if not ((steps * steps[0] > 0).all() and abs(steps[0]) > floor):
+        return None
+    rates = np.diff(np.log(abs(steps)))
+    # The mean that a nonlinear flame makes of a growing oscillation grows too, but stays small.
+    swing = np.diff(np.log(np.diff(pieces, 2).std(axis=1) + 1e-300))[-1]
+    alone = swing < 0.3 * rates[-1] or abs(steps[-1]) > pieces[-1].std()
+    steady = rates.min() > 1e-3 and np.ptp(rates) < 0.05 * rates.mean()
+    return float(rates[-1] / (length * dt)) if steady and alone else None
 
 
 def _without_oscillation(signal: Reals, floor: float, peak: float) -> Verdict:

@@ -71,7 +71,7 @@ class OscillationResult(Result):
             case "stable":
                 return f"Stable; the least damped mode is{at}{rate}." if at else "Stable."
             case "growing":
-                return f"Growing{at}{rate}."
+                return f"Growing{' without oscillating' if self.frequency == 0 else at}{rate}."
             case "quasi_periodic":
                 return f"Quasi-periodic{at} and {self.second_frequency:.5g} Hz{size}."
             case "irregular":

@@ -37,7 +37,7 @@ def with_small_amplitudes(simulation: Simulation, verdict: Verdict) -> Verdict:
     longest = max(simulation.time, 2 * earliest_verdict(faint))
     faint = faint.running(dt=dt, duration=None, max_duration=longest, start=None, kick=1e-4)
     small = settle(Simulation(faint))
-    if small.growth_rate is None or not small.frequency:
+    if small.growth_rate is None or small.frequency is None:
         return verdict
     grows = small.growth_rate > NEUTRAL * small.frequency
     if simulation.diverged or not (_stayed_small(simulation, verdict) or verdict.state == "stable"):
@@ -45,7 +45,7 @@ def with_small_amplitudes(simulation: Simulation, verdict: Verdict) -> Verdict:
     if verdict.state == "stable" and verdict.window:  # the answer to a loudspeaker
         return replace(verdict, growth_rate=small.growth_rate)
     # Small amplitudes do what their fastest mode does, however little of it the run has shown.
-    same_mode = abs((verdict.frequency or 0) / small.frequency - 1) < 0.02
+    same_mode = abs((verdict.frequency or 0) - small.frequency) < 0.02 * small.frequency
     window = verdict.window if grows and same_mode else 0
     state: State = "growing" if grows else "stable"
     return Verdict(state, True, small.frequency, small.growth_rate, window)

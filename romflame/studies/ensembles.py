@@ -20,7 +20,7 @@ from romflame.results import Record, Result, Table, counted
 from romflame.settings import Overrides
 from romflame.studies.runner import Journal, Outcome, Workers
 from romflame.studies.spread import Group, Probability, Spread, groups_of, same_mode
-from romflame.studies.variants import Study, Variants, brief, portable
+from romflame.studies.variants import Study, Variants, brief_within_band, portable
 
 MOST_SAMPLES = 100_000
 _FIGURES = {"frequency": "Hz", "amplitude": "1", "growth_rate": "1/s"}
@@ -182,18 +182,29 @@ def uncertainty(
     with Workers(workers, scheduler) as team:
         study = Study(team, journal, variants.fingerprint(first), len(labels), progress)
         outcomes = study.outcomes(
-            labels, lambda label: partial(brief, sampling.combustor(label[0], {}))
+            labels, lambda label: partial(brief_within_band, sampling.combustor(label[0], {}))
         )
-    kept = ("state", *_FIGURES, "in_range", "error")
+    kept = ("state", *_FIGURES, "in_range", "outside_band", "error")
     rows = [
         {"member": member, **values, **{key: outcome[key] for key in kept if key in outcome}}
         for (_, member, values), outcome in zip(labels, outcomes, strict=True)
     ]
+    astray = sum(bool(outcome.get("outside_band")) for outcome in outcomes)
+    doubt = (
+        f"{astray} of {len(outcomes)} samples oscillate outside the band of their flame model, where "
+        "it cannot be trusted. Each counts by its modes inside the band, and has no amplitude."
+    )
+    failed = astray > len(outcomes) / 4
     return UncertaintyResult(
+        failures=(doubt,) * failed,
         **dict(summary_of(outcomes)),
         members=sampling.members,
         samples=tuple(rows),
-        warnings=(*first.all_warnings, *cautions(outcomes, "samples")),
+        warnings=(
+            *first.all_warnings,
+            *cautions(outcomes, "samples"),
+            *[doubt] * (astray and not failed),
+        ),
         provenance=first.provenance,
         arrays={
             name: Variable(np.array([row.get(name) for row in rows], float), ("sample",), units)

@@ -20,7 +20,7 @@ from romflame.settings import NonNegative, Overrides, Positive, Settings, given_
 from romflame.studies.ensembles import MOST_SAMPLES, Sampling, cautions, summary_of
 from romflame.studies.runner import Job, Journal, Outcome, Workers, outcome_of
 from romflame.studies.sweep_result import SweepPoint, SweepResult
-from romflame.studies.variants import Study, Variants, brief, portable
+from romflame.studies.variants import Study, Variants, brief, brief_within_band, portable
 
 MOST_POINTS = 100_000
 Analysis = Literal["run", "modes", "cycles", "uncertainty"]
@@ -200,13 +200,13 @@ def _cycles(combustor: Combustor, **options: Any) -> Outcome:
 
 
 def _ensemble(combustors: list[Combustor]) -> Outcome:
-    outcomes = [outcome_of(partial(brief, combustor)) for combustor in combustors]
+    outcomes = [outcome_of(partial(brief_within_band, combustor)) for combustor in combustors]
     summary = summary_of(outcomes)
     spreads = {name: getattr(summary, name) for name in ("frequency", "amplitude", "growth_rate")}
     return {
         "state": summary.groups[0].state,
         "probability_unstable": summary.probability_unstable,
-        "in_range": all(outcome.get("in_range", True) for outcome in outcomes),
+        "in_range": all(outcome.get("in_range", "error" in outcome) for outcome in outcomes),
         "spreads": {name: dict(spread) for name, spread in spreads.items() if spread},
         **{name: spread.mean for name, spread in spreads.items() if spread},
     }

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from romflame.analysis.eigenmodes import modes
 from romflame.analysis.starting import start_from
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor, FlameChoice, build_combustor
@@ -101,10 +102,30 @@ class Study:
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
+def brief_within_band(combustor: Combustor) -> Outcome:
+    """Where a run oscillates outside its flame's band, the modes inside speak for the sample."""
+    outcome = brief(combustor)
+    if not outcome["outside_band"]:
+        return outcome
+    lowest = max(model.traits.lowest_frequency for model in combustor.flames)
+    mode = modes(combustor, min_frequency=lowest, shapes=False).least_stable
+    frequency = mode.frequency if mode else None
+    return {
+        "state": "growing" if mode and mode.growth_rate > 0 else "stable",
+        "frequency": frequency,
+        "order": (frequency or 0) * combustor.acoustics.slowest_period,
+        "growth_rate": mode.growth_rate if mode else None,
+        "amplitude": None,
+        "harmonics": None,
+        "outside_band": True,
+    }
+
+
 def brief(combustor: Combustor) -> Outcome:
     """A run, as the few figures that a study keeps of it."""
     result = simulate(combustor, start_from(combustor))
     outcome = {"amplitude": None, "harmonics": None, "in_range": result.in_range} | result.lasting
+    outcome["outside_band"] = bool(result.failures)
     # Unlike its frequency, this tells a mode from the others whatever the lengths of the ducts.
     outcome["order"] = (result.frequency or 0) * combustor.acoustics.slowest_period
     if result.harmonics and result.state != "stable":

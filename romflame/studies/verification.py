@@ -100,7 +100,7 @@ def _against_modes(combustor: Combustor, result: RunResult) -> list[Agreement]:
         return checks
     lowest = min(-DEFAULT_GROWTH / 10, 1.5 * result.growth_rate)
     roots = growing if len(growing) else loop.eigenvalues((0, top), (lowest, 1.0))
-    roots = roots[roots.imag > 0]
+    roots = roots[(roots.imag > 0) | (result.frequency == 0)]
     # The kick fades towards the limit, so a mode there need not be the one that the run shows.
     shown = roots[(roots.imag < 1.6 * np.pi * top) | (abs(roots.real - result.growth_rate) < 0.5)]
     leader = shown[shown.real.argmax()] if len(shown) else None

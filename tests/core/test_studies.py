@@ -265,3 +265,12 @@ def test_a_mode_beyond_the_window_makes_its_point_unstable():
         burner(SATURATING), {"inlet.reflection": [0.95]}, "modes", options=options
     )
     assert result.points[0].state == "growing"
+
+
+def test_a_sample_that_oscillates_outside_its_band_counts_by_the_modes_inside():
+    taps = list(np.r_[np.zeros(12), np.hanning(9) / 4])
+    members = [{"type": "fir", "dt": 2.5e-4, "taps": taps, "band": band} for band in (100, 2000)]
+    result = romflame.uncertainty(burner({"type": "ensemble", "members": members}))
+    assert [sample["outside_band"] for sample in result.samples] == [True, False]
+    assert result.probability_unstable == 0.5
+    assert "1 of 2 samples oscillate outside" in result.failures[0]

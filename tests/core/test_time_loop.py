@@ -351,3 +351,20 @@ def test_a_flame_with_a_step_of_its_own_grows_as_modes_says_at_any_step(dt):
 def test_the_jitter_of_a_cusp_does_not_unsettle_a_long_run(duration):
     case = burner({"type": "heckl", "gain": 1.0, "tau": 0.003}, 0.7, -0.8)
     assert romflame.run(case, overrides={"run.duration": duration}).state == "limit_cycle"
+
+
+def test_a_mode_that_grows_without_oscillating():
+    flame = {"type": "n_tau", "n": -3.0, "tau": 0.0, "cutoff": 5.0}
+    case = burner(flame, -0.9, -0.8, ratio=3, velocity=STILL)
+    mode = romflame.modes(case).least_stable
+    result = romflame.run(case)
+    assert (mode.frequency, result.frequency, result.state) == (0, 0, "growing")
+    assert result.growth_rate == pytest.approx(mode.growth_rate, rel=0.01)
+
+
+def test_a_fast_mode_above_the_limit_leaves_no_ghost_below_it():
+    case = burner({"type": "n_tau", "n": 1.5, "tau": 0.00014}, "closed", 0.9, (0.35, 0.3), 5.7, 0.3)
+    case["elements"][0]["radius"] = 0.027
+    result = romflame.run(case)
+    known = [mode.frequency for mode in romflame.modes(case).modes]
+    assert result.failures or min(abs(np.array(known) - result.frequency)) < 2
