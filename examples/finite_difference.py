@@ -15,7 +15,7 @@ import romflame
 FLAME = {"type": "onnx", "path": Path(__file__).with_name("flame.onnx")}
 GAMMA, GAS_CONSTANT, PRESSURE, VELOCITY = 1.4, 287.05, 101325.0, 0.05
 LENGTHS, TEMPERATURES, REFLECTIONS = (0.2, 0.6), (300.0, 600.0), (0.97, -0.9)
-CELLS, DURATION = (40, 60), 0.4
+CELLS, DURATION = (40, 60), 0.6
 
 
 def solve() -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +65,7 @@ case = {
 }
 expected = romflame.run(case)
 time, u = solve()
-even = np.arange(DURATION / 2, time[-1], 2e-5)
+even = np.arange(0, time[-1], 2e-5)
 found = romflame.analyse(np.interp(even, time, u), dt=2e-5)
 print(f"romflame run:       {expected}")
 print(f"finite differences: {found}")

@@ -32,12 +32,12 @@ def band_features(taps: int, dt: float, band: float) -> Reals:
     return np.asarray(matrix[:, kept])
 
 
-def fitted_taps(windows: Windows, band: float) -> Reals:
+def fitted_taps(windows: Windows, band: float, quiet: bool = True) -> Reals:
     """The band-limited FIR filter, newest tap first, that predicts q best.
 
-    It is ridge regression under a prior that the impulse response decays, may be smooth, and may
-    start late.
-    Cross-validation over blocks of time within `windows` picks the prior and its strength.
+    It is ridge regression under a prior that the impulse response decays, and may be smooth.
+    Cross-validation over blocks of time within `windows` picks the prior and its strength. A `quiet`
+    filter may also start late, and gives up what the data cannot show for less gain outside.
     """
     matrix = band_features(windows.taps, windows.dt, band)
     windows = windows.at_most(ceil(len(windows) * min(1, 16 * band * windows.dt)))
@@ -47,7 +47,7 @@ def fitted_taps(windows: Windows, band: float) -> Reals:
     ratios = np.linspace(0, 2, 2 * matrix.shape[1] + 1)
     lags = np.arange(windows.taps) * windows.dt
     response, candidates = matrix.T @ np.exp(2j * np.pi * band * np.outer(lags, ratios)), []
-    for root in _priors(matrix):
+    for root in _priors(matrix, _ONSETS if quiet else _ONSETS[:1]):
         fits = _ridge_fits(np.concatenate([rests, moments.sum(axis=0)[None]]), root)
         misses = np.concatenate([fits[:-1], -np.ones((*fits[:-1].shape[:2], 1))], axis=2)
         errors = np.einsum("fri,fri->fr", misses @ moments, misses)
@@ -59,7 +59,7 @@ def fitted_taps(windows: Windows, band: float) -> Reals:
     # Of the fits that the folds cannot tell from the best, the one that is quietest outside.
     best = errors[errors.sum(axis=1).argmin()]
     doubt = np.minimum(np.sqrt(_FOLDS) * (errors - best).std(axis=1, ddof=1), _AS_GOOD * best.sum())
-    good = (errors - best).sum(axis=1) <= doubt
+    good = (errors - best).sum(axis=1) <= doubt * quiet
     return np.asarray(matrix @ found[good][outside[good].argmin()])
 
 
@@ -75,12 +75,14 @@ def _fold_moments(windows: Windows, matrix: Reals) -> Reals:
     return moments
 
 
-def _priors(matrix: Reals) -> list[Reals]:
+def _priors(matrix: Reals, onsets: tuple[float, ...]) -> list[Reals]:
     """Square roots of covariances of the features' coefficients."""
     lags = np.linspace(0, 1, len(matrix))
     roots = []
-    for decay, onset in product(_DECAYS, _ONSETS):
-        envelope = (np.exp(-0.5 * decay * lags) * -np.expm1(-((lags / onset) ** 2)))[:, None]
+    for decay, onset in product(_DECAYS, onsets):
+        envelope = (np.exp(-0.5 * decay * lags) * -np.expm1(-(((lags + 1e-6) / onset) ** 2)))[
+            :, None
+        ]
         # Independent taps, or a random walk that starts from 0 at the oldest (Chen and Ljung's TC).
         for factor in (envelope * matrix, envelope * matrix.cumsum(axis=0)):
             _, strengths, directions = np.linalg.svd(factor, full_matrices=False)

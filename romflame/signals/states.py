@@ -118,7 +118,9 @@ def clean_state(
     order = harmonic_order(window[-length:], dt, lines[0], lines[heights > FOREIGN * heights[0]])
     fundamental, block = lines[0] / order, min(size, order * block)
     foreign = is_foreign(lines, fundamental, last.resolution)
-    invaded = (foreign & (early > 1e-3) & (late > 1e-3) & exponential).any()
+    # Among the faintest lines one may seem to grow by chance, which only calls for another look.
+    rising = foreign & (early > 1e-3) & (late > 1e-3) & exponential
+    invaded = (rising & (heights > 3e-4 * heights[0])).any()
     envelope = Envelope.of(window, dt, lines[0], order=order)
     ripple = float(np.ptp(envelope.amplitude) / envelope.amplitude.mean())
     frequency = Envelope.of(window[-length:], dt, lines[0], order=order).frequency / order
@@ -129,19 +131,20 @@ def clean_state(
     if not (linear or invaded or spoilers.any()) and moving < 5 * DRIFT:
         change = _changes(envelope)
         if _arrived(*change, ripple, has_risen):
-            quiet = heights[foreign & (late < -0.01)].max(initial=0) < 0.2 * FOREIGN * heights[0]
+            quiet = not rising.any()
+            quiet &= heights[foreign & (late < -0.01)].max(initial=0) < 0.2 * FOREIGN * heights[0]
             return Finding("limit_cycle", quiet and moving < 0.1 * DRIFT, frequency, length)
     strong = spoilers | (heights > 0.1 * heights[0])
     if not linear and spoilers.any() and np.maximum(abs(early), abs(late))[strong].max() < 0.01:
         second = float(lines[spoilers][0])
-        return Finding("quasi_periodic", not invaded, float(lines[0]), length, second)
+        return Finding("quasi_periodic", not rising.any(), float(lines[0]), length, second)
     if not linear and (beats := beating(window, dt, envelope)):
         return beats
     return _in_motion(envelope, frequency, block, size) or _trend(
         Finding("unsettled", False, frequency, block),
         early[0],
         late[0],
-        all_decay=bool((late[heights > 1e-4 * heights[0]] < 0).all()) and not invaded,
+        all_decay=bool((late[heights > 1e-4 * heights[0]] < 0).all()) and not rising.any(),
         fallen=float(heights[0] / peak),
     )
 
@@ -162,7 +165,8 @@ def _arrived(early: float, late: float, ripple: float, has_risen: bool) -> bool:
     # After a rise, a change this slow is no longer the growth that caused it.
     if max(abs(early), abs(late)) < (0.5 * DRIFT if has_risen else 2e-6):
         return True
-    if early * late < 0 and abs(late) < 0.1 * DRIFT:
+    # Growth keeps its rate, and jitter does not.
+    if abs(late) < 0.1 * DRIFT and abs(late - early) > 0.5 * abs(late) and early * late < late**2:
         return True
     # A steady rate never stops, however slow. A shrinking one has a geometric series to go.
     ratio = abs(late) / (abs(early) + 1e-300)

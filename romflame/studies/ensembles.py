@@ -191,8 +191,8 @@ def uncertainty(
     ]
     astray = sum(bool(outcome.get("outside_band")) for outcome in outcomes)
     doubt = (
-        f"{astray} of {len(outcomes)} samples oscillate outside the band of their flame model, where "
-        "it cannot be trusted. Each counts by its modes inside the band, and has no amplitude."
+        f"{astray} of {len(outcomes)} samples oscillate outside the band of their flame model, "
+        "where it cannot be trusted. Each counts by its modes inside the band, with no amplitude."
     )
     failed = astray > len(outcomes) / 4
     return UncertaintyResult(

@@ -85,7 +85,7 @@ class _School:
     def fit(self, samples: Sequence[Windows]) -> tuple[Reals, list[Weights], Reals]:
         """Each member's taps, its layers, and the share of its network that is kept."""
         task, runtime = self.task, self.runtime
-        filters = np.array([fitted_taps(sample, task.band) for sample in samples])
+        filters = np.array([fitted_taps(sample, task.band, quiet=False) for sample in samples])
         left = _left_over(task, samples, filters)
         scale = float(left[:, task.train.ends].std()) + 1e-30
         left /= scale
@@ -105,6 +105,9 @@ class _School:
             added = as_array(students(runtime.tensor(checked @ self.features)))
             for i in range(len(samples)):
                 shares[i] = _earned_share(checked, added[i], left[i, checked.ends])
+        # What the network does not explain is noise, which a filter must not turn into gain.
+        for i in np.flatnonzero(shares < 1):
+            filters[i] += (1 - shares[i]) * (fitted_taps(samples[i], task.band) - filters[i])
         direct, layers = students.exported(scale * shares)
         return filters + direct @ self.features.T, layers, shares
 
