@@ -9,13 +9,12 @@ CPU time of its further simulated seconds, with each flame at its default step. 
 """
 
 import argparse
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+from timing import best_times
 
 import romflame
 from romflame.flame import DenseNetwork, FlameModel
@@ -40,12 +39,6 @@ def simulate(model: FlameModel, duration: float) -> None:
     assert abs(result.duration - duration) < 0.01, result
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=5)
@@ -64,8 +57,7 @@ def main() -> None:
             partial(simulate, model, LONG),
             partial(romflame.response, model, FREQUENCY, AMPLITUDE),
         )
-        rounds = [[seconds(job) for job in jobs] for _ in range(repeats + 1)]
-        loading, short, long, response = 1e3 * np.min(rounds[1:], axis=0)
+        loading, short, long, response = 1e3 * np.array(best_times(*jobs, repeats=repeats))
         run = (long - short) / (LONG - SHORT)
         baseline = baseline or (run, response)
         print(

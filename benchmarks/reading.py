@@ -9,8 +9,8 @@ best wall time of several alternating runs, with the libraries already imported.
 
 import argparse
 import tempfile
-import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import scipy.io
+from timing import best_times
 
 from romflame.io import read_dataset
 
@@ -73,12 +74,6 @@ def with_romflame(path: Path) -> list[Any]:
     return [dataset.array(name) for name in NAMES]
 
 
-def seconds(read: Callable[[Path], Any], path: Path) -> float:
-    start = time.perf_counter()
-    read(path)
-    return time.perf_counter() - start
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=2_000_000)
@@ -89,10 +84,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for label, path, other, read in cases(Path(folder), options.rows):
             np.testing.assert_array_equal(with_romflame(path), read(path))
-            runs = [
-                (seconds(with_romflame, path), seconds(read, path)) for _ in range(options.repeats)
-            ]
-            ours, theirs = np.min(runs, axis=0)
+            sides = partial(with_romflame, path), partial(read, path)
+            ours, theirs = best_times(*sides, repeats=options.repeats, wall=True)
             size = path.stat().st_size / 1e6
             print(
                 f"| {label} | {size:.1f} | {ours:.3g} | {other} | {theirs:.3g} "

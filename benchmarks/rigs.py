@@ -14,7 +14,6 @@ second, the best of three, so loading and compiling are left out on both sides.
 
 import importlib.util
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -22,6 +21,7 @@ from typing import Any
 
 import numpy as np
 from scipy.integrate import solve_ivp
+from timing import best_times
 
 import romflame
 
@@ -31,18 +31,9 @@ HECKL = {"type": "heckl", "gain": 4.0, "tau": 1.5e-3}
 MILD = {"type": "n_tau", "n": 0.02, "tau": 0.003, "cutoff": 200.0, "saturation": 0.2}
 
 
-def cpu_time(work: Callable[[], object]) -> float:
-    def once() -> float:
-        start = time.process_time()
-        work()
-        return time.process_time() - start
-
-    return min(once() for _ in range(3))
-
-
 def per_second(simulate: Callable[[float], object], seconds: float) -> float:
     """The whole command is timed, for `seconds` and for three times as long."""
-    short, long = (cpu_time(partial(simulate, duration)) for duration in (seconds, 3 * seconds))
+    short, long = best_times(partial(simulate, seconds), partial(simulate, 3 * seconds), repeats=3)
     return (long - short) / (2 * seconds)
 
 

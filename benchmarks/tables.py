@@ -11,7 +11,6 @@ alternating runs, with the code already compiled; errors are medians over the me
 
 import argparse
 import os
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -21,6 +20,7 @@ from scipy.optimize import least_squares
 from scipy.special import expit
 from synthetic_tables import friedman, spray
 from threadpoolctl import threadpool_limits
+from timing import best_times
 
 from romflame.tabular import Batch
 from romflame_plugins.trainers.tables.bootstrap import Bootstrap
@@ -53,12 +53,6 @@ def with_scipy(first: Any, inputs: Any, targets: Any) -> list[Any]:
     return [solve(start, args=(inputs, y)).x for start, y in zip(first, targets, strict=True)]
 
 
-def seconds(work: Callable[[], Any]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def compare(label: str, batch: Batch, repeats: int) -> None:
     first = PAPER.first_weights(batch, np.random.default_rng(1))
     inputs = np.c_[batch.inputs, np.ones(len(batch.inputs))]
@@ -70,7 +64,7 @@ def compare(label: str, batch: Batch, repeats: int) -> None:
         lambda: PAPER.fit(batch, np.random.default_rng(1)),
         lambda: with_scipy(first, inputs, batch.targets),
     )
-    ours, theirs = np.min([[seconds(side) for side in sides] for _ in range(repeats + 1)], axis=0)
+    ours, theirs = best_times(*sides, repeats=repeats)
     print(
         f"| {label} | {1e3 * ours:.1f} | {1e3 * theirs:.0f} | {theirs / ours:.1f} "
         f"| {errors[0]:.4f} | {errors[1]:.4f} |"

@@ -1,6 +1,7 @@
 """Every command and Python block of the manual runs, in order, page by page."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -61,3 +62,11 @@ def test_every_key_of_a_case_and_of_a_flame_is_in_the_manual():
     tables = [k for k in kinds if isinstance(k, type) and not issubclass(k, romflame.Result)]
     keys = {key for table in tables for key in getattr(table, "model_fields", ())} - {"source"}
     assert not [key for key in keys if not re.search(rf"[`.\[ ]{key}[`\] ,]", manual)]
+
+
+def test_the_figure_of_the_readme_can_be_drawn(tmp_path, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setattr("sys.argv", ["figure.py", str(tmp_path / "figure.svg")])
+    names = runpy.run_path(str(ROOT / "examples" / "figure.py"))
+    assert names["result"].state == "limit_cycle"
+    assert "describing function" in (tmp_path / "figure.svg").read_text("utf-8")

@@ -36,8 +36,9 @@ def fitted_taps(windows: Windows, band: float, quiet: bool = True) -> Reals:
     """The band-limited FIR filter, newest tap first, that predicts q best.
 
     It is ridge regression under a prior that the impulse response decays, and may be smooth.
-    Cross-validation over blocks of time within `windows` picks the prior and its strength. A `quiet`
-    filter may also start late, and gives up what the data cannot show for less gain outside.
+    Cross-validation over blocks of time within `windows` picks the prior and its strength.
+    A `quiet` filter may also start late, and gives up what the data cannot show for less gain
+    outside the band.
     """
     matrix = band_features(windows.taps, windows.dt, band)
     windows = windows.at_most(ceil(len(windows) * min(1, 16 * band * windows.dt)))
@@ -46,7 +47,8 @@ def fitted_taps(windows: Windows, band: float, quiet: bool = True) -> Reals:
     # Gain above the band lets a filter guess at what its history lacks, but wakes false modes.
     ratios = np.linspace(0, 2, 2 * matrix.shape[1] + 1)
     lags = np.arange(windows.taps) * windows.dt
-    response, candidates = matrix.T @ np.exp(2j * np.pi * band * np.outer(lags, ratios)), []
+    response = matrix.T @ np.exp(2j * np.pi * band * np.outer(lags, ratios))
+    candidates: list[tuple[Reals, float, Reals]] = []
     for root in _priors(matrix, _ONSETS if quiet else _ONSETS[:1]):
         fits = _ridge_fits(np.concatenate([rests, moments.sum(axis=0)[None]]), root)
         misses = np.concatenate([fits[:-1], -np.ones((*fits[:-1].shape[:2], 1))], axis=2)

@@ -10,6 +10,7 @@ from romflame.studies.runner import Outcome
 
 _SAME_MODE = 0.08  # the gap between sorted orders, relative, that parts two modes
 _ENOUGH_FOR_PERCENTILES = 100
+_RATES = {"stable": (-np.inf, 0.0), "growing": (0.0, np.inf)}
 
 
 class Spread(Record):
@@ -21,7 +22,9 @@ class Spread(Record):
     upper: float | None
 
     @classmethod
-    def of(cls, found: Sequence[float | None], least: float = -np.inf) -> Self | None:
+    def of(
+        cls, found: Sequence[float | None], least: float = -np.inf, most: float = np.inf
+    ) -> Self | None:
         from scipy.special import stdtrit
 
         values = np.array([value for value in found if value is not None])
@@ -32,7 +35,7 @@ class Spread(Record):
             lower, upper = np.quantile(values, [0.025, 0.975], method="weibull")
         else:  # few values do not reach their own tails, so Student's t stands in for those
             half = stdtrit(count - 1, 0.975) * std * np.sqrt(1 + 1 / count)
-            lower, upper = max(mean - half, least), mean + half
+            lower, upper = max(mean - half, least), min(mean + half, most)
         return cls(mean=mean, std=std, lower=lower, upper=upper)
 
 
@@ -80,7 +83,9 @@ def groups_of(outcomes: Sequence[Outcome]) -> list[Group]:
                     share=len(part) / len(finished),
                     frequency=Spread.of([run["frequency"] for run in runs]),
                     amplitude=Spread.of([run["amplitude"] for run in runs], 0),
-                    growth_rate=Spread.of([run["growth_rate"] for run in runs]),
+                    growth_rate=Spread.of(
+                        [run["growth_rate"] for run in runs], *_RATES.get(state, ())
+                    ),
                     harmonics=harmonics or None,
                 )
             )

@@ -106,7 +106,7 @@ class _School:
             for i in range(len(samples)):
                 shares[i] = _earned_share(checked, added[i], left[i, checked.ends])
         # What the network does not explain is noise, which a filter must not turn into gain.
-        for i in np.flatnonzero(shares < 1):
+        for i in np.flatnonzero(shares < 1).tolist():
             filters[i] += (1 - shares[i]) * (fitted_taps(samples[i], task.band) - filters[i])
         direct, layers = students.exported(scale * shares)
         return filters + direct @ self.features.T, layers, shares
