@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -39,7 +39,8 @@ class HistoryFlame(FlameModel):
     """Whether the function takes [cases, taps] and returns [cases]."""
     declared: Traits = field(default_factory=lambda: Traits(memory=0))
     """What else is known of the function; memory and step are worked out."""
-    max_frequency: float = field(default=0.0, repr=False)
+    spread: bool = field(default=False, repr=False)
+    """Whether it acts on signals beyond its Nyquist frequency, which its taps must not alias."""
 
     def __post_init__(self) -> None:
         if not (self.dt > 0 and self.taps >= 1):
@@ -78,7 +79,11 @@ class HistoryFlame(FlameModel):
     def within(self, max_frequency: float) -> "HistoryFlame":
         if self.band is not None or max_frequency <= 0.5 / self.dt:
             return self
-        return replace(self, max_frequency=max_frequency)
+        return self._spread
+
+    @cached_property
+    def _spread(self) -> "HistoryFlame":
+        return self if self.spread else replace(self, spread=True)
 
     @cached_property
     def _stages(self) -> tuple[Filters, Callable[[Reals], Reals]]:
@@ -96,7 +101,7 @@ class HistoryFlame(FlameModel):
             static = _Evaluation(self.function, self.batched, rebuild)
             mix = np.eye(self.taps if rebuild is None else rebuild.shape[1])
         filters = Taps(mix, self.dt) if self.band is None else BandFilters(mix, basis)
-        return filters.within(self.max_frequency), static
+        return filters.within(np.inf) if self.spread else filters, static
 
     @cached_property
     def rest_output(self) -> float:
@@ -104,7 +109,18 @@ class HistoryFlame(FlameModel):
         filters, static = self._stages
         return float(static(np.zeros((1, filters.mix.shape[1])))[0])
 
+    @cached_property
+    def _kernels(self) -> Callable[[float], Kernel]:
+        """A sweep asks for the same one at every point."""
+        return lru_cache(maxsize=2)(self._new_kernel)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kernels"}
+
     def kernel(self, dt: float) -> Kernel:
+        return self._kernels(dt)
+
+    def _new_kernel(self, dt: float) -> Kernel:
         filters, static = self._stages
         taps = filters.on_grid(dt)
         if isinstance(static, DenseNetwork):
