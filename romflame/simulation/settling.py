@@ -4,6 +4,8 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
+import numpy as np
+
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor
 from romflame.signals.verdict import Verdict, judge, judge_state
@@ -11,6 +13,7 @@ from romflame.simulation.sources import kick_duration
 from romflame.simulation.stepping import BLOWN_UP, Simulation
 
 _LINEAR_ENOUGH = 10.0  # a linear system that has reached this u has shown what it does
+_SAME_HEIGHT = 0.02  # above the jitter of sampled peaks
 
 
 def _arguments(simulation: Simulation) -> dict[str, Any]:
@@ -82,13 +85,21 @@ def settle(simulation: Simulation, progress: Progress | None = None) -> Verdict:
     return verdict
 
 
+def _arrival(simulation: Simulation) -> float:
+    """The time from which the envelope has stayed at its last height."""
+    recorder = simulation.recorder
+    envelope = recorder.envelope()[0]
+    away = np.flatnonzero(np.abs(envelope - envelope[-1:]) > _SAME_HEIGHT * envelope[-1:])
+    return min(simulation.time, float(away.max(initial=0) + 2) * recorder.block * simulation.dt)
+
+
 def _dies_unforced(simulation: Simulation) -> bool:
     """Whether a periodic state is only the answer to a loudspeaker, and stops when that does."""
     combustor = simulation.combustor
+    release = max(_arrival(simulation), min(earliest_verdict(combustor), simulation.time))
     tones = [
-        replace(tone, stop=min(tone.stop or inf, simulation.time))
-        for tone in combustor.acoustics.tones
+        replace(tone, stop=min(tone.stop or inf, release)) for tone in combustor.acoustics.tones
     ]
     released = replace(combustor, acoustics=replace(combustor.acoustics, tones=tuple(tones)))
-    released = released.running(duration=None, max_duration=2 * simulation.time + 30)
-    return settle(Simulation(released)).state == "stable"
+    released = released.running(duration=None, max_duration=2 * release + 30)
+    return settle(Simulation(released, simulation.start)).state == "stable"

@@ -55,7 +55,7 @@ class Swing(NamedTuple):
 class Simulation:
     def __init__(self, combustor: Combustor, start: Swing | None = None) -> None:
         """At rest, or as if it had long been in the oscillation `start`."""
-        self.combustor = combustor
+        self.combustor, self.start = combustor, start
         duration = combustor.case.run.duration or combustor.case.run.max_duration
         self.dt = dt = time_step(combustor)
         acoustics, flames = combustor.acoustics, combustor.flames

@@ -278,6 +278,15 @@ def test_a_loudspeaker_drives_a_duct_as_a_piston_would():
     assert result.amplitude == pytest.approx(0.1 * 101325 / (287.05 * 300) * C, rel=1e-4)
 
 
+@pytest.mark.parametrize(("damping", "state"), [(0, "limit_cycle"), (30, "stable")])
+def test_only_an_oscillation_that_outlives_the_loudspeaker_is_a_limit_cycle(damping, state):
+    free = romflame.run(burner(SATURATING))
+    case = burner(SATURATING, run={"duration": 8}, acoustics={"damping": damping})
+    speaker = {"type": "loudspeaker", "frequency": free.frequency, "amplitude": 0.05}
+    result = romflame.run(case | {"elements": [speaker, *case["elements"]]})
+    assert (result.state, result.frequency) == (state, pytest.approx(free.frequency))
+
+
 def test_a_long_run_keeps_its_start_and_its_end(monkeypatch):
     case = burner(SATURATING, run={"duration": 6})
     whole = romflame.run(case)
