@@ -210,11 +210,11 @@ class _Search:
     def _described(self, orbit: Orbit, simple: Orbit | None) -> tuple[Cycle, Complexes]:
         combustor, balance = self.combustor, self._balance(orbit)
         acoustics, models = combustor.acoustics, combustor.flames
-        rivals = growing_on(orbit, self.loop, time_step(combustor), self.top)
         slope = balance.slope()
         frequency = np.array([orbit.frequency])
         shown = orbit.with_harmonics(max(combustor.case.run.harmonics, orbit.u.shape[1] - 1))
         q = balance.heat_release(frequency, shown.u[None])[0]
+        rivals = growing_on(orbit, q, self.loop, time_step(combustor), self.top)
         reading = self.loop.acoustics.reading([sensor.signal for sensor in acoustics.sensors])
         answers = self.loop.acoustics.at(acoustic_rates(frequency, q.shape[1]), reading)[1][0]
         signals = np.vstack([shown.u, q, np.einsum("kpj,jk->pk", answers, q)])

@@ -47,14 +47,14 @@ def scanned(loop: LinearLoop, top: float, largest: float) -> list[Orbit]:
     count = len(coarse_f) + ceil(2 * np.pi * top * (loop.acoustics.total_delay + delay) / 0.25)
     f = np.linspace(bottom, top, max(count, 300))
     a = np.linspace(coarse_a[0] ** 0.25, coarse_a[-1] ** 0.25, 96) ** 4
-    describing = _refining(len(coarse_f), len(f)) @ (coarse @ _refining(len(coarse_a), len(a)).T)
     log_det, answers = loop.acoustics.at(2j * np.pi * f)
-    smooth = log_det - np.polyval(np.polyfit(f, log_det.real, 1), f)
+    smooth = np.exp(log_det - np.polyval(np.polyfit(f, log_det.real, 1), f))[:, None]
+    round_trip = smooth * answers[:, 0] * (_refining(len(coarse_f), len(f)) @ coarse)
+    round_trip = round_trip @ _refining(len(coarse_a), len(a)).T
     seeds: list[Orbit] = []
     # Near a fold, two cycles hide in the error of this rough gain. A little more gain shows them.
     for factor in (1, 1.04, 0.96):
-        miss = np.exp(smooth)[:, None] * (1 - factor * answers[:, 0] * describing)
-        i, j = _cells_with_a_zero(miss)
+        i, j = _cells_with_a_zero(smooth / factor - round_trip)
         found = zip((f[i] + f[i + 1]) / 2, (a[j] + a[j + 1]) / 2, strict=True)
         seeds += [
             Orbit(frequency, np.array([[0, amplitude]], complex))

@@ -20,7 +20,7 @@ from romflame.signals.periodic import waveform_at
 
 # The phases of the cycle that get an impulse, and its height relative to the cycle. The second
 # pair is for flames with a corner or a cusp, whose slope few and faint impulses would miss.
-_PROBINGS = ((32, 1e-3), (400, 0.15))
+_PROBINGS = [(32, 1e-3), (400, 0.15)]
 _MOST_ROWS = 200
 
 
@@ -74,7 +74,8 @@ class _Hill:
         lags = np.arange(terms.shape[1]) * dt
         # Two more lags before 0 let every stencil be centred.
         indices, shares = lagrange_stencils(lags / self._spacing + 2)
-        turned = np.exp(-np.outer(lags, self.shifts))
+        first, second = np.exp(-np.outer(self.shifts[:2], lags))
+        turned = first[:, None] * np.vander(second / first, len(self.shifts), increasing=True)
         weights = np.zeros((indices.max() + 1, len(self.shifts), len(terms)), complex)
         firsts = np.flatnonzero(np.diff(indices[:, 0], prepend=-1))
         for part in map(slice, firsts, [*firsts[1:], None]):
@@ -111,16 +112,24 @@ class _Hill:
         return complex(s.real, abs(s.imag))
 
 
-def growing_on(orbit: Orbit, loop: LinearLoop, dt: float, max_frequency: float) -> list[complex]:
-    """s = growth rate + 2πi frequency of each, up to `max_frequency` and the orbit's harmonics."""
-    omega = 2 * np.pi * orbit.frequency
-    wanted = max(orbit.u.shape[1] - 1, ceil(max_frequency / orbit.frequency))
+def growing_on(
+    orbit: Orbit, q: Complexes, loop: LinearLoop, dt: float, max_frequency: float
+) -> list[complex]:
+    """s = growth rate + 2πi frequency of each, up to `max_frequency` and the orbit's harmonics.
+
+    `q` holds the harmonics of the flames' answer to the orbit.
+    """
+    omega, inside = 2 * np.pi * orbit.frequency, ceil(max_frequency / orbit.frequency)
+    wanted, probings = max(orbit.u.shape[1] - 1, inside), _PROBINGS
+    if q.shape[1] > 3 and abs(q[:, 2:]).max() < 1e-3 * abs(q[:, 1]).max():
+        # A flame that makes no harmonics, such as a table, is modulated at 2ω alone.
+        wanted, probings = min(wanted, inside + 2), [(8, 1e-3), *probings]
     harmonics = min(wanted, max(2, _MOST_ROWS // (2 * len(loop.flames))))
     spacing = min(0.8 / loop.longest_delay / np.sqrt(harmonics), omega / 40)
     near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
     distinct = {id(model): model for model in loop.flames}
     members = {key: own_kernels(model, dt) for key, model in distinct.items()}
-    for probing in _PROBINGS:
+    for probing in probings:
         responses = [
             [
                 (_modulated_response(*own, orbit.frequency, u, probing), own[2])

@@ -1,5 +1,7 @@
 """The frequency domain against closed forms, other programs and the time loop."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -168,6 +170,23 @@ def test_a_cycle_on_which_another_mode_grows_is_unstable():
             result.state == "limit_cycle" and abs(result.frequency / cycle.frequency - 1) < 0.01
         )
         assert (cycle.slope < 0, stayed) == (True, cycle.stable)
+
+
+def test_a_mode_grows_on_the_cycle_of_a_table_as_fast_as_in_the_time_loop():
+    case = Path(__file__).parents[2] / "examples" / "flames.toml"
+    lengths = {"elements.plenum.length": 0.9, "elements.chamber.length": 0.25}
+    rig = romflame.load_combustor(case, "table", lengths)
+    (cycle,) = (c for c in romflame.cycles(rig).cycles if c.slope < 0 and c.frequency > 400)
+    (rival,) = cycle.growing_modes
+    start = romflame.Start(frequency=cycle.frequency, amplitude=cycle.amplitude)
+    result = romflame.run(rig.running(start=start, duration=0.7))
+
+    def height(at):
+        window = np.exp(-(((result.time - at) / 0.02) ** 2))
+        turning = np.exp(-2j * np.pi * rival.frequency * result.time)
+        return abs(result.signals["burner.u"] @ (window * turning))
+
+    assert np.log(height(0.5) / height(0.3)) / 0.2 == pytest.approx(rival.growth_rate, rel=0.05)
 
 
 def test_two_flames_settle_on_the_cycle_that_harmonic_balance_finds():
