@@ -1,6 +1,9 @@
-"""`modes`, `cycles`, and what the runner of sweeps adds to its points.
+"""`modes`, `cycles`, what the runner of sweeps adds to its points, and a second core.
 
-python benchmarks/studies.py
+    python benchmarks/studies.py
+
+Cases are loaded beforehand. For `cycles`, each rig is damped to three growth rates, and `run` steps
+it until its verdict is settled. Sweeps and `uncertainty` are timed by the wall clock.
 """
 
 from functools import partial
@@ -81,12 +84,13 @@ def runner(folder):
 
 
 def cores():
-    heading("`uncertainty`", "One core (s)", "Two cores (s)", "Ratio")
+    heading("`uncertainty`", "One core (s)", "Two cores (s)", "Ratio", "Called again (s)", "Ratio")
     uncertain = [{"key": "elements.plenum.length", "low": 0.4, "high": 0.55}]
     for samples in (128, 1024):
         job = partial(romflame.uncertainty, BURNER, None, {"uncertain": uncertain}, samples=samples)
         one, two = best_times(partial(job, workers=1), partial(fresh, job), repeats=2, wall=True)
-        row([f"{samples} samples", one, two, f"{one / two:.3g}x"])
+        (again,) = best_times(partial(job, workers=2), repeats=2, wall=True)
+        row([f"{samples} samples", one, two, f"{one / two:.3g}x", again, f"{one / again:.3g}x"])
 
 
 def fresh(job):

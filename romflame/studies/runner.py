@@ -24,7 +24,7 @@ Outcome = dict[str, Any]
 Job = Callable[[], Outcome]
 Batch = list[tuple[str, Job]]
 
-_BATCH_SECONDS = 0.1  # of work sent at a time: long enough to hide what sending costs
+_BATCH_SECONDS = 0.3  # of work sent at a time: long enough to hide what sending costs
 _WORTH_STARTING = 2.0  # seconds of work left, since a new process takes about one to import
 
 
@@ -49,10 +49,12 @@ def _run_batch(batch: Batch) -> list[tuple[str, Outcome]]:
         return [(key, outcome_of(job)) for key, job in batch]
 
 
-def _end_with(parent: int) -> None:
-    """A worker whose parent was killed would otherwise wait for its next job for ever."""
+def _start_worker(parent: int) -> None:
+    # Once it has freed a block this large, glibc reuses each run's memory for the next.
+    bytes(30_000_000)
 
     def watch() -> None:
+        """A worker whose parent was killed would otherwise wait for its next job for ever."""
         while os.getppid() == parent:
             time.sleep(1)
         os._exit(1)
@@ -93,7 +95,7 @@ class Workers:
 
         # It stays for a while after its last job, and replaces itself if a worker has died.
         self._pool = loky.get_reusable_executor(
-            self._others, timeout=20, initializer=_end_with, initargs=(os.getpid(),)
+            self._others, timeout=20, initializer=_start_worker, initargs=(os.getpid(),)
         )
         return self._pool.submit(_run_batch, batch)  # type: ignore[no-any-return]
 
