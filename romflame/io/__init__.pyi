@@ -14,5 +14,6 @@ from .reading import read_dataset as read_dataset
 from .source import DataFile as DataFile
 from .stamps import checked_step as checked_step
 from .store import Variable as Variable
+from .units import converted as converted
 from .units import split_unit as split_unit
 from .writing import csv_text as csv_text

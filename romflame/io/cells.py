@@ -23,6 +23,10 @@ class StoredNumber(str):
     """The text of a cell that a workbook holds as a number, whatever its display."""
 
 
+class StoredShare(StoredNumber):
+    """One that is displayed in percent: 0.05 for 5%."""
+
+
 @dataclass(frozen=True)
 class NumberStyle:
     decimal: str = "."
@@ -63,6 +67,10 @@ def is_missing(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     """Whether the cell is a number with either decimal mark."""
     return not is_missing(cell) and (_POINT.parse(cell), _COMMA.parse(cell)) != (None, None)
+
+
+def is_percentage(cell: str) -> bool:
+    return isinstance(cell, StoredShare) or (cell.endswith("%") and is_number(cell[:-1].strip()))
 
 
 def is_words(cell: str) -> bool:

@@ -11,7 +11,15 @@ from itertools import chain, islice
 from statistics import mode
 
 from romflame.errors import InputError
-from romflame.io.cells import NumberStyle, is_missing, is_number, is_words, number_style, unmarked
+from romflame.io.cells import (
+    NumberStyle,
+    is_missing,
+    is_number,
+    is_percentage,
+    is_words,
+    number_style,
+    unmarked,
+)
 from romflame.io.limits import MAX_COLUMNS, check_size
 from romflame.io.names import listed
 from romflame.io.source import DataFile
@@ -132,7 +140,9 @@ def find_layout(head: Sequence[Row], source: DataFile, aligned: bool = False) ->
     style = number_style(islice(cells, _SAMPLED_CELLS), source.decimal)
     width = max(body.width, mode(len(row.cells) for row in rows))
     names = _names(header[0], style) if header else ("",) * width
-    units = _units(header[1], names) if header[1:] else ()
+    stated = _units(header[1], names) if header[1:] else ("",) * len(names)
+    # A cell of 5% is read as 0.05, so a % in its header must not act on it again.
+    units = tuple("1" if is_percentage(rows[0].cell(i)) else unit for i, unit in enumerate(stated))
     top = (header or rows)[0].number
     remarks = [" ".join(row.filled) for row in head if row.number < top]
     attributes = {match[1]: match[2] for match in map(_SETTING.fullmatch, remarks) if match}

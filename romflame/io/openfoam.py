@@ -87,7 +87,7 @@ class _Run:
     @cached_property
     def values(self) -> list[TableColumn]:
         width = sum(map(len, self.columns.values()))
-        layout = Layout(("",) * width, (), self.first_row, NumberStyle(), {})
+        layout = Layout(("",) * width, ("",) * width, self.first_row, NumberStyle(), {})
         body = TextBody(self.path, layout, BLANKS, has_vectors=True)
         with located(self.path):
             blocks = body.blocks()

@@ -46,6 +46,8 @@ def parsed_column(cells: Sequence[str], style: NumberStyle) -> NDArray[Any] | Wo
     values = []
     for index, cell in enumerate(cells):
         value = style.parse(cell if isinstance(cell, StoredNumber) else cell.strip())
+        if value is None and cell.rstrip().endswith("%"):
+            value = (percent := style.parse(cell.strip()[:-1].strip() or "%")) and percent / 100
         if value is None:
             return Words(index, cell.strip())
         values.append(value)
@@ -133,6 +135,6 @@ def table_dataset(
         # Under a header, a bare number would pass for an amplitude.
         name = layout.names[position] or f"{'column ' * any(layout.names)}{count}"
         arrays[name] = columns[position]
-        if layout.units and layout.units[position]:
+        if layout.units[position]:
             units[name] = layout.units[position]
     return Dataset(path, arrays, layout.attributes, units, named=any(layout.names))

@@ -127,6 +127,8 @@ def converted(values: NDArray[Any], written: str | None, wanted: str) -> NDArray
     if kind is not None and target is not None and source in _SIZES[kind]:
         divisor = _SIZES[kind][target] / _SIZES[kind][source]
         return values if divisor == 1 else values / divisor
+    if "\\x" in written:
+        raise InputError(f"the unit {written!r} is not in UTF-8; save the file as CSV UTF-8")
     expected = repr(wanted)
     if kind is not None:
         usual = ", ".join(spellings.split()[0] for spellings in _KINDS[kind].values())

@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from typing import Any
 import openpyxl
 
 from romflame.errors import InputError, located
-from romflame.io.cells import StoredNumber, is_number
+from romflame.io.cells import StoredNumber, StoredShare, is_number
 from romflame.io.dataset import Dataset
 from romflame.io.layout import HEAD_ROWS, Layout, Row, find_layout
 from romflame.io.limits import MAX_UNPACKED_BYTES, check_size
@@ -85,7 +86,7 @@ def _holds_numbers(sheet: Any, area: CellRange) -> bool:
 
 def _head(sheet: Any, area: CellRange, source: DataFile) -> list[Row]:
     above = source.header if isinstance(source.header, int) else 0
-    rows = list(islice(_rows(sheet, area), above + HEAD_ROWS))
+    rows = list(islice(_rows(sheet, area, formats=True), above + HEAD_ROWS))
     width = max((row.extent for row in rows), default=0)
     return [_padded(row, width) for row in rows]
 
@@ -99,13 +100,20 @@ def _padded(row: Row, width: int) -> Row:
     return Row(row.number, [*row.cells[:width], *[""] * (width - len(row.cells))])
 
 
-def _rows(sheet: Any, area: CellRange) -> Iterator[Row]:
+def _rows(sheet: Any, area: CellRange, formats: bool = False) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state too few rows, and the rest would be lost
-    values = sheet.iter_rows(min_row=area.first_row, max_row=area.last_row, values_only=True)
+    values = sheet.iter_rows(min_row=area.first_row, max_row=area.last_row, values_only=not formats)
     for number, row in enumerate(values, area.first_row):
-        cells = [_text(value) for value in row[area.columns]]
+        cells = list(map(_formatted if formats else _text, row[area.columns]))
         if any(cells):
             yield Row(number, cells)
+
+
+def _formatted(cell: Any) -> str:
+    text = _text(cell.value)
+    # A % in quotes, or after a backslash, is a mere label.
+    is_share = isinstance(text, StoredNumber) and re.search(r"[0#.] ?%", cell.number_format)
+    return StoredShare(text) if is_share else text
 
 
 def _text(value: object) -> str:

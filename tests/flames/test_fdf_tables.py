@@ -14,6 +14,7 @@ VALUES = saturating(F, A)
 GAIN, WRAPPED = abs(VALUES), np.angle(VALUES)
 PHASE = np.unwrap(WRAPPED)
 LONG = columns()
+PERCENT = [f"{a:.0%}" for a in A.ravel()]
 LISTED = {"amplitudes": AMPLITUDE.tolist()}
 
 
@@ -47,6 +48,12 @@ TEXT_FORMS = {
     "decibels": (renamed(gain=("|F| [dB]", 20 * np.log10(GAIN).ravel())), {}),
     "rad/s": (renamed(frequency=("omega [rad/s]", 2 * np.pi * F.ravel())), {}),
     "percent": (renamed(amplitude=("u'/U (%)", 100 * A.ravel())), {}),
+    "cells in percent": (renamed(amplitude=("u'/U", PERCENT)), {}),
+    "cells and header in percent": (renamed(amplitude=("u'/U [%]", PERCENT)), {}),
+    "multiples of pi": (
+        renamed(phase=("∠F", WRAPPED.ravel() / np.pi)),
+        {"phase_unit": "pi"},
+    ),
     "rms by key": (renamed(amplitude=("A", A.ravel() / 2**0.5)), {"amplitude_kind": "rms"}),
     "rms by name": (renamed(amplitude=("u_rms", A.ravel() / 2**0.5)), {}),
     "rms in brackets": (renamed(amplitude=("amplitude (rms)", A.ravel() / 2**0.5)), {}),
@@ -89,6 +96,23 @@ def test_text_tables(tmp_path, form):
     table, keys = TEXT_FORMS[form]
     model = assert_is_the_table(written(tmp_path / "fdf.csv", table, **keys))
     assert model.traits.facts["amplitude_kind"] == ("rms" if "rms" in form else "peak")
+
+
+@pytest.mark.parametrize(("shown", "stored"), [("0%", 1), ("0.0 %", 1), ('0"%"', 100), ("0", 100)])
+def test_amplitudes_that_a_workbook_shows_in_percent(tmp_path, shown, stored):
+    table = pd.DataFrame(renamed(amplitude=("u'/U [%]", stored * A.ravel())))
+    with pd.ExcelWriter(tmp_path / "fdf.xlsx") as book:
+        table.to_excel(book, index=False)
+        for cell in book.sheets["Sheet1"]["B"]:
+            cell.number_format = shown
+    assert_is_the_table({"path": tmp_path / "fdf.xlsx"})
+
+
+def test_a_degree_sign_in_another_encoding_is_refused_with_the_remedy(tmp_path):
+    table = pd.DataFrame(renamed(phase=("phase (°)", np.degrees(PHASE).ravel())))
+    table.to_csv(tmp_path / "fdf.csv", index=False, encoding="cp1252")
+    with pytest.raises(romflame.InputError, match="save the file as CSV UTF-8"):
+        romflame.load_flame({"type": "fdf", "path": tmp_path / "fdf.csv"})
 
 
 ARRAY_FORMS = {
@@ -205,6 +229,7 @@ REFUSED = {
     ),
     "reach 80; state their unit": (renamed(amplitude=("amplitude", 100 * A.ravel())), {}),
     "up to 80, which look like percent": (wide("G (A={percent})", "phi (A={percent})"), {}),
+    "divide them by the mean velocity": (renamed(amplitude=("u' [m/s]", A.ravel())), {}),
     "found π in the name": (renamed(phase=("phase/2pi", PHASE.ravel() / (2 * np.pi))), {}),
     "each frequency once.*`amplitude`": (renamed(amplitude=("x", A.ravel())), {}),
     "row 9: expected gains of 0 or more.*-3 at 80 Hz": (with_value("gain", 7, -3), {}),

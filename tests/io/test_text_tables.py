@@ -165,7 +165,7 @@ def test_a_large_file_reads_exactly_and_knows_its_rows(text_file):
 def test_text_that_is_not_utf8_never_gives_a_wrong_unit(text_file):
     data = read_dataset(text_file("t [µs],p\n1,2.5\n", encoding="cp1252"))
     assert_allclose(data.array("p"), [2.5])
-    with pytest.raises(InputError, match="found the unit"):
+    with pytest.raises(InputError, match="not in UTF-8"):
         data.array("t", "s")
     with pytest.raises(InputError, match="expected text in UTF-8"):
         read_dataset(text_file(CLEAN, encoding="utf-16"))

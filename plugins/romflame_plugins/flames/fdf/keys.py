@@ -35,4 +35,4 @@ class TableFile(DataFile):
     """One for each curve, in the file's order."""
     rows: Literal["amplitude", "frequency"] | None = None
     """What changes from row to row of a square matrix."""
-    phase_unit: Literal["rad", "deg"] | None = None
+    phase_unit: Literal["rad", "deg", "pi", "cycles"] | None = None

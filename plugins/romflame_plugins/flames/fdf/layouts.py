@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romflame import InputError, Reals
-from romflame.io import Dataset
+from romflame.io import Dataset, converted
 from romflame_plugins.flames.fdf.keys import Column, Key, TableFile
 from romflame_plugins.flames.fdf.names import amplitude_in, names_of, unit_of, words_of
 
@@ -134,10 +134,14 @@ class CurveFinder:
                 f"expected {name!r} to be a column or a matrix of {kind} numbers, found "
                 f"{values.dtype} of shape {values.shape}"
             )
-        return np.radians(values) if stated == "deg" else values
+        return converted(values, stated, "rad")
 
     def _amplitudes(self, name: str) -> Reals:
         dataset, unit = self.dataset, unit_of(self.dataset, name)
+        if unit and unit.endswith("/s"):
+            raise dataset.refusal(
+                f"{name!r} is in {unit}, expected amplitudes u'/ū; divide them by the mean velocity"
+            )
         amplitude = dataset.array(name, unit and "1", blanks=True).squeeze().real
         known = amplitude[~np.isnan(amplitude)]
         if (known < 0).any():
@@ -212,8 +216,7 @@ def look_like_percent(amplitudes: Reals) -> bool:
 def _refuse_other_units(origin: str, name: str, phase: Reals) -> None:
     if words_of(name) & {"pi", "π"}:
         raise InputError(
-            f'{origin}: found π in the name; state the unit, as units = {{ "{name}" = "cycles" }}, '
-            '"pi" or "rad"'
+            f'{origin}: found π in the name; state phase_unit = "cycles", "pi" or "rad"'
         )
     largest = abs(phase).max(initial=0)
     if largest > 120 or (largest > 30 and np.median(abs(np.diff(phase, prepend=0))) > 1.5):

@@ -78,5 +78,6 @@ class Fdf(TableFile, FlameSettings):
         raise InputError(
             f"the phase {found} by {lead:.3g} rad over the table, so the flame would answer before "
             "it is forced. If the table has the opposite sign, state phase_convention = "
-            f'"{other}". If its phase turns by more than π between frequencies, give it unwrapped'
+            f'"{other}". If its phase turns by more than π between frequencies, give it unwrapped. '
+            "If it is not in rad, state phase_unit"
         )

@@ -28,6 +28,8 @@ def quantity_of(dataset: Dataset, name: str) -> str | None:
     words = words_of(leaf)
     if leaf.startswith("|") and "u" not in words:
         return "gain"
+    if leaf.startswith(("∠", "∡")):
+        return "phase"
     if words == {"f"} or (dataset.unit(name) or "").lower() in ("hz", "khz", "rad/s"):
         return "frequency"
     if words == {"u", "mean"} and "/" not in leaf:
