@@ -11,7 +11,8 @@ from romflame.case.flames import CaseLoader
 from romflame.errors import InputError
 from romflame.learning.excitation import forcing_band, is_periodic, is_tonal
 from romflame.learning.linear import longest_history, response_span
-from romflame.learning.records import Recording, normalised, read_records
+from romflame.learning.normalising import normalised
+from romflame.learning.records import Recording, read_records
 from romflame.learning.schema import Split, Training
 from romflame.learning.splits import Sets, as_windows, fitting_part, is_trained_on, split_windows
 from romflame.learning.trainer import Trainer
@@ -48,10 +49,8 @@ def prepare(
     """`history` is that of a model which exists already. Windows then keep the records' own step,
     so that the model gets u as it was recorded, and a row keeps its meaning."""
     split = training.split
-    recordings = [
-        normalised(each, fitting_part(each, split))
-        for each in read_records(training.records, loader.registry.readers)
-    ]
+    recordings = read_records(training.records, loader.registry.readers)
+    recordings = normalised(recordings, [fitting_part(each, split) for each in recordings])
     loader.uses(*(file for each in recordings for file in each.files))
     seen = _seen_parts(recordings, split)
     band = sampling.band or max(forcing_band(each.u, each.dt) for each in seen)

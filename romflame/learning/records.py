@@ -193,7 +193,7 @@ def _aligned(
     return float(start), dt, (u_values, q_values), warnings
 
 
-def _is_raw(keys: RecordKeys, u: Reals) -> bool:
+def is_raw(keys: RecordKeys, u: Reals) -> bool:
     if keys.normalised is not None:
         return not keys.normalised
     return bool(keys.mean_u or keys.mean_q or abs(u.mean()) > 0.5 * u.std())
@@ -201,45 +201,8 @@ def _is_raw(keys: RecordKeys, u: Reals) -> bool:
 
 def _check_units(keys: RecordKeys, u: Signal, q: Signal, values: Reals) -> None:
     for signal in (u, q):
-        if not _is_raw(keys, values) and signal.unit not in (None, "", "1", "-"):
+        if not is_raw(keys, values) and signal.unit not in (None, "", "1", "-"):
             raise InputError(
                 f"{signal.name!r} is in {signal.unit}, expected a normalised signal without a "
                 "unit; give it raw, with its mean, or divide by that with `scale`"
             )
-
-
-def normalised(recording: Recording, part: slice) -> Recording:
-    """As u'/ū and Q'/Q̄. Means come from `part` alone, which is what training may see."""
-    keys, u, q = recording.keys, recording.u, recording.q
-    with located(recording.place):
-        for name, values in (("u", u[part]), ("q", q[part])):
-            if np.ptp(values) <= 1e-9 * abs(values[0]):
-                raise InputError(
-                    f"{name} is constant over the {len(values)} samples that training would use; "
-                    "expected a forced flame there. Drop an unforced start with `skip`"
-                )
-        if _is_raw(keys, u):
-            means = _mean("u", u[part], keys.mean_u), _mean("q", q[part], keys.mean_q)
-            u, q = u / means[0] - 1, q / means[1] - 1
-            return replace(recording, u=u, q=q, means=means, centred=keys.mean_q is None)
-        for name, values in (("u", u), ("q", q)):
-            if abs(values.mean()) > 0.6 or values.std() > 5:
-                raise InputError(
-                    f"{name} has a mean of {values.mean():.4g} and a deviation of "
-                    f"{values.std():.3g}, expected a normalised signal about 0; for raw signals, "
-                    "give normalised = false"
-                )
-    return replace(recording, centred=abs(q.mean()) < 1e-4 * q.std())
-
-
-def _mean(name: str, values: Reals, given: float | None) -> float:
-    mean = float(values.mean())
-    # A fluctuation with the mean taken off would turn into a signal about -1.
-    if abs(mean) < 0.3 * values.std() or not 0.4 < mean / (given or mean) < 2.5:
-        near = f" near mean_{name} = {given:g}" if given else ""
-        raise InputError(
-            f"{name} has a mean of {mean:.4g} and a deviation of {values.std():.3g}, expected a "
-            f"raw signal with its mean{near}. For u'/ū and Q'/Q̄ give normalised = true; divide "
-            "other fluctuations by their mean with `scale`"
-        )
-    return given or mean

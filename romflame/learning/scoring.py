@@ -17,8 +17,9 @@ from romflame.learning.excitation import amplitude_range, local_amplitudes
 from romflame.learning.harmonics import Describing, Sine, describe, measured_sine
 from romflame.learning.leakage import Leakage
 from romflame.learning.linear import fitted_taps
+from romflame.learning.normalising import normalised
 from romflame.learning.preparation import Prepared
-from romflame.learning.records import normalised, read_records
+from romflame.learning.records import read_records
 from romflame.learning.schema import SETS, Comparison, SetName
 from romflame.learning.windows import Windows
 from romflame.simulation.trust import FlameReport
@@ -41,7 +42,7 @@ class References:
             flame = None if keys.flame is None else loader.flame(keys.flame)
         recordings = read_records(keys.records, loader.registry.readers, "compare.records")
         loader.uses(*(file for each in recordings for file in each.files))
-        whole = (normalised(each, slice(None)) for each in recordings)
+        whole = normalised(recordings, [slice(None)] * len(recordings))
         return cls(flame, [measured_sine(each, settling) for each in whole])
 
 

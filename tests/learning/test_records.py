@@ -38,6 +38,23 @@ def test_raw_signals_with_a_solvers_varying_steps_and_a_transient(tmp_path):
     assert result.records[0].duration == pytest.approx(time[-1] - time[0] - 0.06, abs=1e-3)
 
 
+def test_a_strongly_forced_record_takes_its_means_from_one_that_agrees():
+    time = np.arange(6000) * DT
+
+    def record(seed, amplitude, mean):
+        u = forcing(seed)
+        # The slowest forcing does not average out over the training part.
+        drift = 0.1 * np.sin(2 * np.pi * time / time[-1] / 0.37)
+        u, q = (1 + amplitude * (u(time - lag) + drift) for lag in (0, DELAY))
+        return {"u": mean * u, "q": 300 * q, "dt": DT}
+
+    records = [record(1, 0.02, 10), record(2, 1, 10), record(3, 1, 12)]
+    assert abs(records[1]["u"][:3360].mean() - 10) > 0.1
+    means = [each.mean_u for each in linear_fit(*records).records]
+    assert means[:2] == pytest.approx([10, 10], abs=0.01)
+    assert means[2] == pytest.approx(records[2]["u"][:3360].mean())
+
+
 def test_hdf5_matlab_and_openfoam_records_at_three_rates_train_one_model(tmp_path):
     first, second, third = (delayed(i, 0.4, dt) for i, dt in enumerate((2e-5, 1e-4, 1.7e-4)))
     with h5py.File(tmp_path / "a.h5", "w") as file:
