@@ -78,6 +78,7 @@ def clean_state(
     signal: Reals,
     dt: float,
     tallest: float,
+    lowest: float,
     max_frequency: float,
     linear: bool,
     floor: float,
@@ -86,9 +87,10 @@ def clean_state(
 ) -> Finding:
     """Follow every spectral line through the start, middle and end of the signal's last third."""
     period = 1 / (tallest * dt)
-    size = int(min(max(len(signal) / 3, 30 * period), 0.85 * len(signal)))
+    least = max(12 * period, 2 * LOBE / (lowest * dt))
+    size = int(min(max(len(signal) / 3, 2.5 * least), 0.85 * len(signal)))
     window = signal[-size:]
-    length = int(min(max(min(size / 3, _LONGEST_SEGMENT), 12 * period), 0.6 * size))
+    length = int(min(max(min(size / 3, _LONGEST_SEGMENT), least), 0.6 * size))
     spectra = [
         Spectrum.of(window[start : start + length], dt)
         for start in np.linspace(0, size - length, 3).astype(int)
@@ -143,7 +145,7 @@ def clean_state(
     return _in_motion(envelope, frequency, block, size) or _trend(
         Finding("unsettled", False, frequency, block),
         early[0],
-        late[0],
+        late[0] if late[0] < 0 or _last_rise(envelope) > 0.01 * late[0] else 0,
         all_decay=bool((late[heights > 1e-4 * heights[0]] < 0).all()) and not rising.any(),
         fallen=float(heights[0] / peak),
     )
@@ -156,6 +158,12 @@ def _changes(envelope: Envelope) -> tuple[float, float]:
     starts = np.linspace(0, len(levels) - length, 3).round().astype(int)
     early, late = np.diff([levels[start : start + length].mean() for start in starts])
     return float(early), float(late)
+
+
+def _last_rise(envelope: Envelope) -> float:
+    """Of the amplitude's logarithm over the last quarter, which may follow the end of a rise."""
+    levels = np.log(envelope.amplitude[-max(2, len(envelope.time) // 4) :])
+    return float(levels[-1] - levels[0])
 
 
 def _arrived(early: float, late: float, ripple: float, has_risen: bool) -> bool:

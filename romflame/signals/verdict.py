@@ -28,6 +28,8 @@ class Verdict:
     second_frequency: float | None = None
     too_high: float | None = None
     """The frequency of an oscillation above the limit, if one has taken over."""
+    growth_frequency: float | None = None
+    """That of the mode which `growth_rate` belongs to, where a second run has shown it."""
 
     def harmonics(self, signals: list[Reals], dt: float, count: int) -> Complexes | None:
         """[signals, harmonics] at the end of the judged signal and of others recorded with it."""
@@ -140,7 +142,8 @@ def judge_state(
         if amplitudes[0] > 0.1 * peak:
             return Verdict("unsettled", settled=True, too_high=float(frequencies[0]))
         floor = max(floor, 1e-4 * amplitudes[0])
-        frequencies = frequencies[(frequencies <= max_frequency) & (amplitudes > floor)]
+        inside = (frequencies <= max_frequency) & (amplitudes > floor)
+        frequencies, amplitudes = frequencies[inside], amplitudes[inside]
         if not len(frequencies):
             return Verdict("stable", settled=True)
     tallest = float(frequencies[0])
@@ -163,8 +166,11 @@ def judge_state(
         if finding.state == "stable" and heights.max() < 5 * np.median(heights):
             return Verdict("stable", finding.settled)  # no mode stands out of the noise
     else:
+        # The tallest line may be a harmonic, and the windows must resolve its fundamental.
+        strong = frequencies[amplitudes > 0.02 * amplitudes[0]]
+        lowest = strong[strong > tallest / 8.1].min(initial=tallest)
         finding = clean_state(
-            signal, dt, tallest, max_frequency, linear, floor, peak, last > 3 * first
+            signal, dt, tallest, lowest, max_frequency, linear, floor, peak, last > 3 * first
         )
     return Verdict(**finding._asdict())
 

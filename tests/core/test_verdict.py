@@ -98,6 +98,18 @@ def test_a_ring_down_gives_its_decay_rate(rate, blur, accuracy):
     assert result.growth_rate == pytest.approx(-rate, rel=accuracy)
 
 
+def test_a_short_cycle_whose_third_harmonic_is_the_tallest_line():
+    size = 1 / np.sqrt(1 + np.exp(-80 * (T - 0.2)))
+    result = judged((140 * size * tone(111.4) + 173 * size**3 * tone(3 * 111.4))[:6600])
+    assert (result.state, result.frequency) == ("limit_cycle", pytest.approx(111.4, rel=1e-4))
+    assert result.growth_rate == pytest.approx(40, rel=0.02)
+
+
+def test_a_rise_that_has_ended_is_not_growth():
+    size = 0.6 + 0.2 * np.clip((T - 2) / 0.6, 0, 1)
+    assert judged(size * tone(450)).state in ("unsettled", "limit_cycle")
+
+
 def test_a_ring_down_starts_when_the_loudspeaker_stops():
     envelope = np.exp(-25 * np.maximum(T - 1.2, 0))
     result = judged(envelope * tone(260) + 0.003 * noise(4))
