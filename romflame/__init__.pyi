@@ -50,6 +50,7 @@ from .learning.validation import ValidateResult as ValidateResult
 from .learning.validation import validate as validate
 from .results import Result as Result
 from .results import load_result as load_result
+from .settings import Delay as Delay
 from .settings import InputPath as InputPath
 from .settings import NonNegative as NonNegative
 from .settings import Positive as Positive

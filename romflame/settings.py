@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -54,11 +55,21 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 
 
+def _in_seconds(delay: float) -> float:
+    if delay > 1:
+        raise ValueError("expected a delay in s, not ms, of at most 1")
+    return delay
+
+
+Delay = Annotated[NonNegative, AfterValidator(_in_seconds)]
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+        guess = f"; did you mean {path}.toml?" if Path(f"{path}.toml").is_file() else ""
+        raise InputError(f"{path}: cannot be read: {error.strerror}{guess}") from None
     except ValueError as error:
         raise InputError(f"{path}: expected TOML in UTF-8: {error}") from None
 
@@ -141,7 +152,6 @@ def _problems(error: ValidationError, table: Any, prefix: str) -> Iterator[str]:
         if problem["type"] == "too_short" and len(problem["input"]) >= problem["ctx"]["min_length"]:
             continue  # only because an item was refused, which is said by itself
         found.setdefault(_dotted_key(problem, table, prefix), []).append(problem)
-    missing = [key for key, problems in found.items() if problems[0]["type"] == "missing"]
     for key, problems in found.items():
         first = problems[0]
         if key and any(other.startswith(f"{key}.") for other in found) and len(problems) > 1:
@@ -149,14 +159,22 @@ def _problems(error: ValidationError, table: Any, prefix: str) -> Iterator[str]:
         if first["type"] == "missing":
             text = "this key is required, and was not found"
         elif first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            meant = get_close_matches(key, missing, n=1, cutoff=0.85)
-            text = f"unknown key, with the value {first['input']!r}"
-            text += f"; did you mean {meant[0].rpartition('.')[2]!r}?" if meant else ""
+            unknown, known = str(first["loc"][-1]), set(_keys_of(Settings))
+            meant = get_close_matches(unknown, known, n=1, cutoff=0.8)
+            text = f"unknown key, with the value {first['input']!r:.80}"
+            text += f"; did you mean {meant[0]!r}?" if meant and unknown not in known else ""
         else:
             text = " or ".join(dict.fromkeys(_expectation(problem) for problem in problems))
             if not isinstance(first["input"], Mapping | BaseModel):
                 text += f", found {first['input']!r:.200}"
         yield f"{key}: {text}" if key else text
+
+
+def _keys_of(kind: type[Settings]) -> Iterator[str]:
+    """Those of every table, since pydantic does not say which one refused a key."""
+    yield from kind.model_fields
+    for subclass in kind.__subclasses__():
+        yield from _keys_of(subclass)
 
 
 def _expectation(problem: Any) -> str:

@@ -90,6 +90,11 @@ class Network:
                 chain.fittings[chain.element] = chain.x
         with located("outlet"):
             self.outlet.close(chain, self.measured.get("outlet"))
+        if flow.temperature < 70 or flow.pressure < 1000 or chain.x > 50:
+            chain.warnings.append(
+                f"The inlet is at {flow.temperature:g} K and {flow.pressure:g} Pa, and the rig is "
+                f"{chain.x:.4g} m long. Check the units."
+            )
         return chain
 
 

@@ -23,7 +23,7 @@ from romflame.settings import Overrides
 from romflame.simulation.describing import operating_point
 from romflame.simulation.oscillation import named_harmonics, signal_units
 from romflame.simulation.stepping import time_step
-from romflame.simulation.trust import outside_band, outside_range
+from romflame.simulation.trust import is_table, left_open_by_a_table, outside_band, outside_range
 
 STABILITY_TEST = (
     "A cycle is stable if its growth rate falls as its amplitude rises, and no other mode grows "
@@ -139,6 +139,8 @@ def cycles(
     found.sort(key=lambda each: (not each[0].stable, -each[0].amplitude))
     if combustor.linear:
         search.warnings.append("No flame is nonlinear, so nothing limits an amplitude.")
+    if any(map(is_table, combustor.flames)):
+        search.warnings.append(left_open_by_a_table(growing))
     listed = tuple(cycle for cycle, _ in found)
     return CyclesResult(
         cycles=listed,

@@ -90,11 +90,18 @@ def load_combustor(
     registry: Registry | None = None,
 ) -> Combustor:
     """Load a case once, to hand it to several commands."""
-    if not isinstance(case, Combustor):
-        return build_combustor(CaseLoader(load_case(case, overrides), registry), flame)
-    if flame is not None or overrides:
-        raise InputError("a loaded combustor takes no flame or overrides; give them the case")
-    return case
+    if isinstance(case, Combustor):
+        if flame is not None or overrides:
+            raise InputError("a loaded combustor takes no flame or overrides; give them the case")
+        return case
+    combustor = build_combustor(CaseLoader(load_case(case, overrides), registry), flame)
+    idle = [
+        f"{key} has no effect, since that flame is not in use; choose it with --flame."
+        for key in overrides or ()
+        if key.startswith("flames.")
+        and key.split(".")[1] not in combustor.provenance.settings["flames"]
+    ]
+    return replace(combustor, warnings=(*combustor.warnings, *idle))
 
 
 def build_combustor(loader: CaseLoader, flame: FlameChoice = None) -> Combustor:

@@ -65,6 +65,8 @@ class CaseLoader:
         resolved: dict[str, Any] = {"type": type(description).__name__}
         if isinstance(description, Mapping):
             keys = dict(description)
+            if not name and any("." in str(each) for each in keys):
+                raise InputError(f"expected a flame, found {keys!r:.80}; give that as `overrides`")
             with located(f"{key}.type".lstrip(".")):
                 given = keys.pop("type", None)
                 kind = (

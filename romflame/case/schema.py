@@ -79,6 +79,12 @@ class Case(Settings):
     def _from_table(cls, table: Mapping[str, Any], overrides: Overrides | None) -> Self:
         source = table.get("source")
         with located(source):
+            for key in overrides or ():
+                if (first := key.partition(".")[0]) not in cls.model_fields and "." in key:
+                    raise InputError(
+                        f"{key}: unknown key; {choices(first, [*cls.model_fields][:-1])}. "
+                        "The keys of an element start with elements.NAME"
+                    )
             case = validated(cls, overridden(table, overrides), source.parent if source else None)
             # A misspelt name would start a new flame, which nothing uses and nothing checks.
             known = table.get("flames", {})
@@ -98,6 +104,8 @@ def load_case(case: CaseLike, overrides: Overrides | None = None) -> Case:
     if isinstance(case, Mapping):
         return Case._from_table(case, overrides)
     table = read_toml(Path(case))
+    if table.keys() & {"records", "table", "trainer"}:
+        raise InputError(f"{case}: expected a case file, found a training file")
     if "source" in table:
         raise InputError(f"{case}: source: unknown key")
     return Case._from_table(table | {"source": Path(case).absolute()}, overrides)

@@ -173,7 +173,11 @@ class _Evaluation:
     def __call__(self, channels: Reals) -> Reals:
         histories = channels.copy() if self.rebuild is None else channels @ self.rebuild.T
         q = self.function(histories) if self.batched else list(map(self.function, histories))
-        return np.asarray(q, float).reshape(len(channels))
+        values = np.asarray(q)
+        if values.size != len(channels) or values.dtype.kind not in "fiub":
+            found = q if self.batched else q[0]
+            raise InputError(f"expected one number from the flame's function, found {found!r:.80}")
+        return values.astype(float, copy=False).reshape(len(channels))
 
 
 # The state holds the history twice, then its position, so that a window never wraps around.

@@ -150,6 +150,8 @@ def training_table(
     path, table = None, source
     if isinstance(source, str | Path) and Path(source).suffix.lower() == ".toml":
         path, table = Path(source).absolute(), read_toml(Path(source))
+        if table.keys() & {"elements", "acoustics"}:
+            raise InputError(f"{source}: expected a training file, found a case file")
     elif not isinstance(source, Mapping):
         table = {"records": list(source) if isinstance(source, list | tuple) else [source]}
     assert isinstance(table, Mapping)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from romflame.arrays import Complexes, Reals
-from romflame.settings import NonNegative, Settings
+from romflame.settings import Delay, Settings
 
 Polynomial = Annotated[tuple[float, ...], Field(min_length=1)]
 
@@ -26,7 +26,7 @@ class Rational(Settings):
 
     numerator: Polynomial
     denominator: Polynomial = (1.0,)
-    delay: NonNegative = 0.0
+    delay: Delay = 0.0
 
     @model_validator(mode="after")
     def _causal_and_stable(self) -> Self:

@@ -39,7 +39,13 @@ def export(
     info = validated(ModelInfo, keys | origin)
     exporters = installed_registry().exporters
     packages = [kind.__module__.partition(".")[0] for kind in type(network).__mro__]
-    exporter = exporters.require(next((p for p in packages if p in exporters), packages[0]))
+    if not any(package in exporters for package in packages):
+        raise InputError(
+            f"expected a live network of {' or '.join(exporters)} as the first argument, found a "
+            f"{type(network).__name__}. Write other networks with their own library's ONNX "
+            "converter, such as skl2onnx, and load that file as a flame of type `onnx`"
+        )
+    exporter = exporters[next(package for package in packages if package in exporters)]
 
     random = np.random.default_rng(0)
     histories = random.uniform(-1, 1, (64, taps)) * np.geomspace(0.01, 1.5, 64)[:, None]

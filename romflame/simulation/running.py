@@ -150,6 +150,14 @@ def _cautions(simulation: Simulation, verdict: Verdict) -> list[str | None]:
         cautions.append(f"The verdict was not settled after {simulation.time:.4g} s; raise {key}.")
     elif verdict.state == "stable" and verdict.window:
         cautions.append("The amplitudes are the answer to the loudspeaker, and end when it does.")
+    elif verdict.state == "growing" and not (settings.duration or simulation.combustor.linear):
+        cautions.append("The amplitude had not levelled off; raise run.max_duration.")
+    first, last = verdict.growth_frequency, verdict.frequency
+    if first and last and abs(first / last - 1) > 0.2:
+        cautions.append(
+            f"The growth rate is that of the mode at {first:.5g} Hz, which leads at small "
+            f"amplitudes. The run ended at {last:.5g} Hz."
+        )
     if verdict.frequency and verdict.window and verdict.frequency * simulation.dt > 1 / 16:
         cautions.append(
             f"A period has only {1 / (verdict.frequency * simulation.dt):.1f} steps; lower run.dt."

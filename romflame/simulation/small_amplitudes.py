@@ -41,7 +41,7 @@ def with_small_amplitudes(simulation: Simulation, verdict: Verdict) -> Verdict:
         return verdict
     grows = small.growth_rate > NEUTRAL * small.frequency
     if simulation.diverged or not (_stayed_small(simulation, verdict) or verdict.state == "stable"):
-        return replace(verdict, growth_rate=small.growth_rate)
+        return replace(verdict, growth_rate=small.growth_rate, growth_frequency=small.frequency)
     if verdict.state == "stable" and verdict.window:  # the answer to a loudspeaker
         return replace(verdict, growth_rate=small.growth_rate)
     # Small amplitudes do what their fastest mode does, however little of it the run has shown.

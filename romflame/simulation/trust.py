@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from romflame.arrays import Reals
+from romflame.arrays import Complexes, Reals
 from romflame.flame.kernel import Kernel
-from romflame.flame.model import Traits
+from romflame.flame.model import FlameModel, Traits
 from romflame.results import Record, Table
 from romflame.signals.spectrum import Spectrum
 
@@ -81,6 +81,21 @@ def outside_band(name: str, traits: Traits, frequency: float) -> str | None:
         f"{frequency:.5g} Hz lies outside the band of the flame model {name!r}, "
         f"{traits.lowest_frequency:.4g} to {traits.band or np.inf:.4g} Hz, where it cannot be "
         "trusted."
+    )
+
+
+def is_table(model: FlameModel) -> bool:
+    return hasattr(model, "tabulated") and not model.traits.linear
+
+
+def left_open_by_a_table(growing: Complexes) -> str | None:
+    frequencies = [f"{s.imag / (2 * np.pi):.4g}" for s in growing if s.imag > 0]
+    if len(frequencies) < 2:
+        return None
+    return (
+        f"The modes at {', '.join(frequencies[:5])} Hz all grow. A describing function says how "
+        "the flame answers one tone, and not how tones compete, so any of them may win in the "
+        "real burner. `cycles` lists the cycle of each."
     )
 
 

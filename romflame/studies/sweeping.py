@@ -56,6 +56,8 @@ def sweep(
     oscillation that the last one ended on. `options` go to the function named by `over`. Points
     are added to the `checkpoint` file as they finish, and those found there are not run again.
     """
+    if not (isinstance(vary, Mapping) and all(map(_is_several, vary.values()))):
+        raise InputError(f'vary: expected a dict like {{"KEY": [0.3, 0.4]}}, found {vary!r:.80}')
     axes = {key: [_plain(value) for value in values] for key, values in vary.items()}
     options = dict(options or {})
     _check(axes, over, hysteresis, options)
@@ -98,6 +100,10 @@ def sweep(
     ]
     warnings = (*first.all_warnings, *cautions(outcomes, "points"))
     return SweepResult.of(over, axes, points, warnings, first.provenance)
+
+
+def _is_several(values: object) -> bool:
+    return isinstance(values, Iterable) and not isinstance(values, str)
 
 
 def _plain(value: Any) -> Any:

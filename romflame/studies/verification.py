@@ -4,18 +4,20 @@ import numpy as np
 
 from romflame.analysis.acoustic_response import AcousticResponse
 from romflame.analysis.balance import Orbit
-from romflame.analysis.eigenmodes import DEFAULT_GROWTH
+from romflame.analysis.eigenmodes import DEFAULT_GROWTH, trusted_frequency
 from romflame.analysis.limit_cycles import cycles
 from romflame.analysis.linear import LinearLoop
 from romflame.analysis.starting import start_from
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
+from romflame.results import distinct
 from romflame.settings import Overrides
 from romflame.simulation.agreement import Agreement, complaints
 from romflame.simulation.describing import operating_point
 from romflame.simulation.running import RunResult, simulate
 from romflame.simulation.small_amplitudes import NEUTRAL
+from romflame.simulation.trust import is_table, left_open_by_a_table
 
 _FREQUENCY, _AMPLITUDE = 0.002, 0.01
 
@@ -35,6 +37,9 @@ def run(
     combustor = load_combustor(case, flame, overrides)
     result = simulate(combustor, start_from(combustor), progress)
     result.arrays.update(operating_point(combustor.flames, result.frequency, result.amplitude))
+    if result.state != "stable" and any(map(is_table, combustor.flames)):
+        doubt = left_open_by_a_table(_linear(combustor).growing(trusted_frequency(combustor)))
+        result = result.model_copy(update={"warnings": distinct(*result.warnings, doubt)})
     if not verify:
         return result
     # Noise and loudspeakers are no part of what the three methods have in common.
@@ -56,6 +61,10 @@ def orbit_of(result: RunResult) -> Orbit | None:
         return None
     u = result.arrays["harmonics"].values[: len(result.flames)]
     return Orbit(result.frequency, np.pad(u, ((0, 0), (1, 0))))
+
+
+def _linear(combustor: Combustor) -> LinearLoop:
+    return LinearLoop(AcousticResponse(combustor.acoustics), combustor.flames)
 
 
 def _growth(against: str, found: float | None, expected: float | None) -> list[Agreement]:
@@ -83,7 +92,7 @@ def _at_half_the_step(
 
 
 def _against_modes(combustor: Combustor, result: RunResult) -> list[Agreement]:
-    loop = LinearLoop(AcousticResponse(combustor.acoustics), combustor.flames)
+    loop = _linear(combustor)
     top, name = combustor.acoustics.max_frequency, "modes"
     growing = loop.growing(top, 1e-4)
     at_rest = "unstable" if len(growing) else "stable"

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from romflame import Complexes, NonNegative, Positive, Rational, Reals, jit
+from romflame import Complexes, Delay, Positive, Rational, Reals, jit
 from romflame.flame import FlameModel, FlameSettings, Kernel, Loader, Traits
 from romflame.signals import Taps, delay_taps, exact_step, harmonic_rates, harmonics_of, waveform
 
@@ -18,7 +18,7 @@ class NTau(FlameSettings):
     """q = n u(t - tau), with an optional low-pass and saturation."""
 
     n: float
-    tau: NonNegative
+    tau: Delay
     cutoff: Positive | None = None
     """The corner of a first-order low-pass, in Hz."""
     saturation: Positive | None = None
@@ -45,7 +45,7 @@ class Heckl(FlameSettings):
     """A hot wire: q = gain (sqrt|1/3 + u(t - tau)| - sqrt(1/3)), after Heckl."""
 
     gain: float
-    tau: NonNegative
+    tau: Delay
 
     def load(self, loader: Loader) -> FlameModel:
         return Law(Rational(numerator=(1.0,), delay=self.tau), _HECKL, self.gain)
