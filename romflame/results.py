@@ -36,6 +36,19 @@ class Provenance(Record):
     files: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of each input file."""
 
+    def without_folders(self) -> dict[str, Any]:
+        """For a model, which is passed on."""
+        files = [{"name": _bare(path), "sha256": digest} for path, digest in self.files.items()]
+        return {"settings": _bare(self.settings), "files": files}
+
+
+def _bare(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_bare(key): _bare(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_bare(item) for item in value]
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
 
 def file_hashes(paths: Iterable[Path]) -> dict[str, str]:
     states = {path: path.stat() for path in dict.fromkeys(paths)}

@@ -27,7 +27,7 @@ from romflame.learning.scoring import Predictor, References, assessed, cautions,
 from romflame.learning.splits import is_trained_on
 from romflame.learning.trainer import Fitted, Task, Trainer, trainer_of
 from romflame.learning.windows import Windows
-from romflame.results import Provenance, Table, distinct, fact_tables
+from romflame.results import Table, distinct, fact_tables
 from romflame.settings import Overrides, validated
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def train(
     if "table" in table and "records" not in table:
         from romflame.tabular.training import train_table
 
-        return train_table(table, source, progress=progress)
+        return train_table(table, source, progress, registry)
     loader = CaseLoader(Case(source=source), registry)
     with located(source):
         settings = validated(Training, table, loader.case.folder)
@@ -107,7 +107,7 @@ def _trained(
         band=prepared.band,
         band_limited=fitted.band_limited,
         amplitude_range=amplitude_range(windows),
-        provenance=_portable(provenance),
+        provenance=provenance.without_folders(),
         details={
             "records": [each.fingerprint for each in prepared.recordings if is_trained_on(each)]
         },
@@ -158,20 +158,6 @@ def _loaded(content: bytes) -> FlameModel:
         path = Path(folder, "model.onnx")
         path.write_bytes(content)
         return load_flame(path)
-
-
-def _portable(provenance: Provenance) -> dict[str, Any]:
-    """A model is passed on, so it names its files without the folders that they were in."""
-
-    def bare(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {bare(key): bare(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [bare(item) for item in value]
-        return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
-
-    files = [{"name": bare(path), "sha256": digest} for path, digest in provenance.files.items()]
-    return {"settings": bare(provenance.settings), "files": files}
 
 
 def _lasting_cautions(result: TrainResult) -> Iterator[str]:

@@ -108,7 +108,7 @@ def _result(
         inputs=tuple(column.name for column in details[0].columns),
         targets=tuple(each.target.name for each in details),
         warnings=tuple(lasting),
-        provenance=provenance.model_dump(mode="json"),
+        provenance=provenance.without_folders(),
         details={"targets": [each.model_dump(mode="json") for each in details]},
     )
     parts = [(best.graph, data.columns, data.target) for data, _, best, _ in trained]

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import romflame
 from romflame import InputError
-from romflame.tabular import TableTrainer, training
+from romflame.tabular import TableTrainer
 from romflame.tabular.selection import ranking
 
 QUERIES = np.linspace(0.01, 0.99, 50)
@@ -106,7 +106,7 @@ def test_the_split_of_the_spread_is_that_of_linear_regression(jitter):
     table = {"data": {"x": x, "y": x, "s": 0.6}, "inputs": "x", "target": "y", "std": "s"}
     model = {"members": 600, "jitter": jitter}
     keys = {"trainer": "line", "table": table | {"repeats": 4}, "model": model}
-    spread = training.train_table(keys, registry=registry).targets[0].spread
+    spread = romflame.train(keys, registry=registry).targets[0].spread
     assert spread.measurement == pytest.approx(0.6 / np.sqrt(4) * np.sqrt(2 / 20), rel=0.1)
     assert spread.training == pytest.approx(jitter, rel=0.25)
 

@@ -68,6 +68,14 @@ def test_onnxruntime_runs_the_file_alone(folder):
     assert answer.std == pytest.approx([outputs[0, :, 1].std(ddof=1)], rel=1e-4)
 
 
+def test_the_file_names_its_table_but_no_folder(tmp_path, curve):
+    (tmp_path / "curve.csv").write_text(csv_text(curve.rows))
+    table = {"path": tmp_path / "curve.csv", "inputs": "x", "target": "y"}
+    model = romflame.train({"table": table, "model": {"members": 4}}).model
+    assert b"curve.csv" in model
+    assert tmp_path.name.encode() not in model
+
+
 def test_results_load_back_whole(spray, folder, tmp_path):
     report = json.loads((folder / "report.json").read_text())
     assert report["members"] == 100
