@@ -165,6 +165,24 @@ class Result(Record, ABC):
         return write_files(Path(folder), files)
 
 
+class ModelResult(Result):
+    """That of a training, which writes a model file beside its report."""
+
+    other_files: ClassVar[tuple[str, ...]] = ("model.onnx", "report.json")
+
+    @property
+    def model(self) -> bytes:
+        """The content of model.onnx."""
+        return self.arrays["model"].values.tobytes()
+
+    @classmethod
+    def page_name(cls) -> str:
+        return "report.html"
+
+    def files(self) -> dict[str, Content]:
+        return {"model.onnx": self.model, "report.json": json.dumps(self.to_dict(), indent=2)}
+
+
 def load_result(path: str | Path) -> Any:
     """The result in an HDF5 file that `save` or a command wrote."""
     name, documents, arrays = read_store(Path(path))

@@ -133,8 +133,9 @@ class _Heating(Element):
         )
         temperature = self.temperature or (self.temperature_ratio or 0) * arriving_temperature
         after = heated_flow(before, gas, temperature) if temperature else self._powered(before, gas)
-        rise = self.power / chain.mass_flow if self.power else enthalpy_rise(before, after)
-        needed = enthalpy_rise(before, after) * chain.mass_flow
+        heating = enthalpy_rise(before, after)
+        rise = self.power / chain.mass_flow if self.power else heating
+        needed = heating * chain.mass_flow
         if self.power and needed and not 0.2 < self.power / needed < 5:
             chain.warnings.append(
                 f"The power of {chain.element} is {self.power:g} W, but its rise in temperature "

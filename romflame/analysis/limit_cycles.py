@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from romflame.analysis.acoustic_response import AcousticResponse
 from romflame.analysis.balance import Balance, Orbit, Periodic, acoustic_rates, with_feedback
 from romflame.analysis.eigenmodes import DEFAULT_GROWTH, Mode, trusted_frequency
 from romflame.analysis.linear import LinearLoop
@@ -157,7 +156,7 @@ def cycles(
 class _Search:
     def __init__(self, combustor: Combustor, top: float, harmonics: int | None) -> None:
         self.combustor, self.top, self.harmonics = combustor, top, harmonics
-        self.loop = LinearLoop(AcousticResponse(combustor.acoustics), combustor.flames)
+        self.loop = LinearLoop.of(combustor)
         self.warnings: list[Any] = []
 
     def seeds(self, growing: Complexes, largest: float) -> list[Orbit]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from romflame.analysis.acoustic_response import AcousticResponse
 from romflame.analysis.roots import Box, Roots
 from romflame.arrays import Complexes
+from romflame.case.combustor import Combustor
 from romflame.errors import InputError
 from romflame.flame.model import FlameModel
 
@@ -18,6 +20,10 @@ class LinearLoop:
 
     acoustics: AcousticResponse
     flames: Sequence[FlameModel]
+
+    @classmethod
+    def of(cls, combustor: Combustor) -> Self:
+        return cls(AcousticResponse(combustor.acoustics), combustor.flames)
 
     def transfers(self, s: Complexes) -> Complexes:
         """[*s.shape, flames]"""

@@ -64,6 +64,11 @@ class Combustor:
         quiet = replace(self.acoustics, tones=tuple(tones))
         return replace(self.running(noise=0.0), acoustics=quiet)
 
+    def ignores(self, key: str) -> bool:
+        """Whether a dotted key is of a flame that is not in use."""
+        table, name, *_ = (*key.split("."), "")
+        return table == "flames" and name not in ("", *self.provenance.settings["flames"])
+
     @property
     def disturbed(self) -> bool:
         return bool(self.case.run.noise or any(tone.amplitude for tone in self.acoustics.tones))
@@ -98,8 +103,7 @@ def load_combustor(
     idle = [
         f"{key} has no effect, since that flame is not in use; choose it with --flame."
         for key in overrides or ()
-        if key.startswith("flames.")
-        and key.split(".")[1] not in combustor.provenance.settings["flames"]
+        if combustor.ignores(key)
     ]
     return replace(combustor, warnings=(*combustor.warnings, *idle))
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import is_dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -121,3 +122,11 @@ def load_flame(
     """The flame model of a case (its first in use, or the one named), or of a model file, or of
     a table such as {"type": "n_tau", "n": 1, "tau": 0.002}."""
     return resolve_flame(source, flame, overrides)[0]
+
+
+def flame_in(content: bytes) -> FlameModel:
+    """The flame of a model file that is not yet written, as a case would load it."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        path.write_bytes(content)
+        return load_flame(path)

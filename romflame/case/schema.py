@@ -81,8 +81,9 @@ class Case(Settings):
         with located(source):
             for key in overrides or ():
                 if (first := key.partition(".")[0]) not in cls.model_fields and "." in key:
+                    tables = (name for name in cls.model_fields if name != "source")
                     raise InputError(
-                        f"{key}: unknown key; {choices(first, [*cls.model_fields][:-1])}. "
+                        f"{key}: unknown key; {choices(first, tables)}. "
                         "The keys of an element start with elements.NAME"
                     )
             case = validated(cls, overridden(table, overrides), source.parent if source else None)

@@ -56,6 +56,12 @@ class NumberStyle:
             return complex(re.sub(r"[ ()]", "", cell).replace("i", "j").replace("d", "e"))
         return None
 
+    def percentage(self, cell: str) -> float | complex | None:
+        """0.05 for 5%. Layouts take such a cell for words, since it may name a column."""
+        number = cell.removesuffix("%").strip()
+        value = self.parse(number) if number and cell.endswith("%") else None
+        return None if value is None else value / 100
+
 
 _POINT, _COMMA = NumberStyle("."), NumberStyle(",")
 

@@ -46,9 +46,7 @@ def parsed_column(cells: Sequence[str], style: NumberStyle) -> NDArray[Any] | Wo
     values = []
     for index, cell in enumerate(cells):
         value = style.parse(cell if isinstance(cell, StoredNumber) else cell.strip())
-        if value is None and cell.rstrip().endswith("%"):
-            value = (percent := style.parse(cell.strip()[:-1].strip() or "%")) and percent / 100
-        if value is None:
+        if value is None and (value := style.percentage(cell.strip())) is None:
             return Words(index, cell.strip())
         values.append(value)
     return np.array(values)

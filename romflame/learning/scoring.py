@@ -92,10 +92,13 @@ def assessed(
 def _levelled(predict: Predictor, sets: dict[SetName, Windows]) -> Predictor:
     """Where q counts from a record's own mean, so does the prediction: that over the earliest
     set that the record is in, which is the training set if it can be."""
-    offsets = np.zeros(len(next(iter(sets.values())).starts))
-    for windows in (each for each in reversed(sets.values()) if each.centred.any()):
+    pending = next(iter(sets.values())).centred.copy()
+    offsets = np.zeros(len(pending))
+    for windows in sets.values():
         own = np.unique(windows.records)
-        offsets[own] = windows.offsets(predict(windows) - windows.targets)[own]
+        if len(own := own[pending[own]]):
+            offsets[own] = windows.offsets(predict(windows) - windows.targets)[own]
+            pending[own] = False
     return lambda windows: predict(windows) - offsets[windows.records]
 
 

@@ -1,23 +1,19 @@
 """`train`: split the records, let a trainer fit, and check what it made."""
 
-import json
-import tempfile
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from romflame.arrays import Progress
-from romflame.case.flames import CaseLoader, load_flame
+from romflame.case.flames import CaseLoader, flame_in
 from romflame.case.schema import Case
 from romflame.errors import InputError, located
 from romflame.flame.model import FlameModel
 from romflame.hooks import Registry
 from romflame.io import ModelInfo, Variable, model_bytes, new_session
-from romflame.io.folder import Content
 from romflame.learning.assessment import Assessment
 from romflame.learning.excitation import amplitude_range
 from romflame.learning.leakage import check_leakage
@@ -27,37 +23,24 @@ from romflame.learning.scoring import Predictor, References, assessed, cautions,
 from romflame.learning.splits import is_trained_on
 from romflame.learning.trainer import Fitted, Task, Trainer, trainer_of
 from romflame.learning.windows import Windows
-from romflame.results import Table, distinct, fact_tables
+from romflame.results import ModelResult, Table, distinct, fact_tables
 from romflame.settings import Overrides, validated
 
 if TYPE_CHECKING:
     from romflame.tabular.result import TableTrainResult
 
 
-class TrainResult(Assessment):
+class TrainResult(Assessment, ModelResult):
     kind: ClassVar[str] = "train"
-    other_files: ClassVar[tuple[str, ...]] = ("model.onnx", "report.json")
 
     trainer: str
     facts: dict[str, Any] = Field(default_factory=dict)
     """What the trainer says of its fit."""
 
-    @property
-    def model(self) -> bytes:
-        """The content of model.onnx."""
-        return self.arrays["model"].values.tobytes()
-
     @cached_property
     def flame(self) -> FlameModel:
         """The trained flame, as a case would load it from model.onnx."""
-        return _loaded(self.model)
-
-    @classmethod
-    def page_name(cls) -> str:
-        return "report.html"
-
-    def files(self) -> dict[str, Content]:
-        return {"model.onnx": self.model, "report.json": json.dumps(self.to_dict(), indent=2)}
+        return flame_in(self.model)
 
     def tables(self) -> list[Table]:
         return super().tables() + fact_tables(self.facts, f"Trainer {self.trainer}")
@@ -114,7 +97,7 @@ def _trained(
     )
     with located(f"the trainer {settings.trainer!r}"):
         content, predict = _checked(fitted, info, windows)
-        flame = _loaded(content)
+        flame = flame_in(content)
     fields = assessed(prepared, leakage, flame, settings.trainer, predict, references)
     result = TrainResult(**fields, trainer=settings.trainer, facts=dict(fitted.facts))
     lasting = tuple(_lasting_cautions(result))
@@ -151,13 +134,6 @@ def _checked(fitted: Fitted, info: ModelInfo, windows: Windows) -> tuple[bytes, 
         return np.concatenate([q.mean(axis=1, dtype=float) for (q,) in answers])
 
     return content, predict
-
-
-def _loaded(content: bytes) -> FlameModel:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.onnx")
-        path.write_bytes(content)
-        return load_flame(path)
 
 
 def _lasting_cautions(result: TrainResult) -> Iterator[str]:

@@ -7,14 +7,13 @@ from romflame.report import marks
 from romflame.report.describing import finish, part_of
 from romflame.report.drawing import Drawing
 from romflame.report.harmonics import harmonic_bars
+from romflame.report.marks import UNBOUNDED
 from romflame.studies.comparison import ComparedFlame, CompareResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LABELS = {"amplitude": marks.AMPLITUDE, "frequency": marks.FREQUENCY, "growth_rate": marks.GROWTH}
 _IN_REFERENCE = {"amplitude": "amplitude of u", "growth_rate": "growth rate"}
-_UNBOUNDED = ("growing", "diverged")
 
 
 def drawings(result: CompareResult) -> dict[str, Drawing]:
@@ -27,7 +26,7 @@ def drawings(result: CompareResult) -> dict[str, Drawing]:
     series = {
         name: (_colour(result, name), flame.harmonics["q"])
         for name, flame in result.flames.items()
-        if flame.harmonics and "q" in flame.harmonics and flame.state not in _UNBOUNDED
+        if flame.harmonics and "q" in flame.harmonics and flame.state not in UNBOUNDED
     }
     caption = f"The describing functions at amplitude {result.operating_amplitude:.3g}."
     found["growth_rate"] = found["growth_rate"]._replace(wide=not series)
@@ -45,8 +44,7 @@ def _colour(result: CompareResult, name: str) -> str:
 
 
 def _value(flame: ComparedFlame, figure: str) -> float | None:
-    # What grows without end has an amplitude only by where it was stopped.
-    return None if figure == "amplitude" and flame.state in _UNBOUNDED else getattr(flame, figure)
+    return None if figure == "amplitude" and flame.state in UNBOUNDED else getattr(flame, figure)
 
 
 def _side_by_side(result: CompareResult, figure: str, ax: "Axes") -> None:
@@ -60,7 +58,7 @@ def _side_by_side(result: CompareResult, figure: str, ax: "Axes") -> None:
         if value is None or (figure == "amplitude" and flame.state != "limit_cycle"):
             text, place = f" {marks.words(flame.state)}", ax.get_yaxis_transform()
             ax.text(0.01, row, text, transform=place, va="center", fontsize="small")
-    ax.set_xlabel(_LABELS[figure])
+    ax.set_xlabel(marks.LABELS[figure])
     if figure == "amplitude":
         _without_feedback(result, ax)
     elif figure == "growth_rate":

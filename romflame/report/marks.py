@@ -15,6 +15,9 @@ GREY = "0.5"
 """Shows on a light background and on a dark one."""
 MOST_MARKS, MOST_BLOCKS = 400, 500
 FREQUENCY, GROWTH, AMPLITUDE = "frequency (Hz)", "growth rate (1/s)", "amplitude of u (-)"
+LABELS = {"amplitude": AMPLITUDE, "frequency": FREQUENCY, "growth_rate": GROWTH}
+UNBOUNDED = ("growing", "diverged")
+"""The states that have an amplitude only by where they were stopped."""
 OUTSIDE = "outside the flame's range"
 OUT_OF_RANGE: Mapping[str, Any] = {"color": GREY, "fillstyle": "none", "markersize": 11}
 """The style of the frame around such a point."""

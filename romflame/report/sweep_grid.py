@@ -15,14 +15,10 @@ from romflame.studies.sweep_result import SweepResult
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-LABELS = {
-    "amplitude": marks.AMPLITUDE,
-    "frequency": marks.FREQUENCY,
-    "growth_rate": marks.GROWTH,
+LABELS = marks.LABELS | {
     "threshold": "triggering amplitude (-)",
     "probability_unstable": "probability of instability (-)",
 }
-UNBOUNDED = ("growing", "diverged")
 _UNITS = {
     "m": ("length", "radius", "end_radius", "effective_length", "x"),
     "s": ("tau", "delay", "dt", "duration"),
@@ -136,8 +132,7 @@ class Grid:
         stored = self.result.arrays.get(name)
         values = stored.values.take(self.index) if stored else np.full(self.index.shape, np.nan)
         if name == "amplitude" and self.result.over != "uncertainty":
-            # What grows without end has an amplitude only by where it was stopped.
-            values[np.isin(self.states, UNBOUNDED)] = np.nan
+            values[np.isin(self.states, marks.UNBOUNDED)] = np.nan
         return values
 
     def has(self, name: str, way: int | slice = slice(None)) -> bool:

@@ -11,7 +11,7 @@ from romflame.arrays import Flags, Integers, Reals
 from romflame.report import marks
 from romflame.report.branches import SAME_MODE, linked
 from romflame.report.marks import GREY, thinned
-from romflame.report.sweep_grid import LABELS, UNBOUNDED, Grid
+from romflame.report.sweep_grid import LABELS, Grid
 from romflame.studies.sweep_result import SweepPoint
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class _Curve:
         self._mark(np.zeros(len(y)), states == "failed", "x", "failed", color="C3", **edge)
         if self.name == "amplitude":
             label = "no stable cycle" if self.has_branches else "keeps growing"
-            unbounded = np.isin(states, UNBOUNDED) & np.isnan(y)
+            unbounded = np.isin(states, marks.UNBOUNDED) & np.isnan(y)
             self._mark(np.full(len(y), 0.98), unbounded, "^", label, color=self.colour, **edge)
 
     def _style(self, dashed: bool = False) -> dict[str, Any]:

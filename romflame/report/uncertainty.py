@@ -15,18 +15,17 @@ from romflame.studies.spread import Group
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LABELS = {"amplitude": marks.AMPLITUDE, "frequency": marks.FREQUENCY, "growth_rate": marks.GROWTH}
 _MOST_GROUPS, _MOST_KEYS = 8, 6
 
 
 def drawings(result: UncertaintyResult) -> dict[str, Drawing]:
     caption = "How the samples end, in groups of one state and one mode."
     found = {"groups": Drawing(caption, partial(_shares, result))}
-    for name in _LABELS:
+    for name in marks.LABELS:
         if any(getattr(group, name) for group in result.groups[:_MOST_GROUPS]):
             caption = f"The {marks.words(name)} by group, with whiskers for {result.interval}."
             found[name] = Drawing(caption, partial(_histogram, result, name))
-    keys = [name for name in result.arrays if name not in _LABELS][:_MOST_KEYS]
+    keys = [name for name in result.arrays if name not in marks.LABELS][:_MOST_KEYS]
     for key in keys if "growth_rate" in found else ():
         caption = "The growth rate of each sample."
         found[key] = Drawing(caption, partial(_against, result, key))
@@ -76,7 +75,7 @@ def _histogram(result: UncertaintyResult, figure: str, ax: "Axes") -> None:
             ax.plot([spread.lower, spread.upper], [y, y], "|-", color=colour)
     if figure == "growth_rate":
         ax.axvline(0, color=marks.GREY, linewidth=0.8)
-    ax.set(xlabel=_LABELS[figure], ylabel="samples")
+    ax.set(xlabel=marks.LABELS[figure], ylabel="samples")
     ax.locator_params(axis="y", integer=True)
     marks.legend(ax)
 

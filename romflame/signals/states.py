@@ -145,7 +145,8 @@ def clean_state(
     return _in_motion(envelope, frequency, block, size) or _trend(
         Finding("unsettled", False, frequency, block),
         early[0],
-        late[0] if late[0] < 0 or _last_rise(envelope) > 0.01 * late[0] else 0,
+        late[0],
+        _last_rise(envelope),
         all_decay=bool((late[heights > 1e-4 * heights[0]] < 0).all()) and not rising.any(),
         fallen=float(heights[0] / peak),
     )
@@ -193,8 +194,10 @@ def _in_motion(envelope: Envelope, frequency: float, block: int, size: int) -> F
     return Finding("irregular", crossings > 200, frequency, size)
 
 
-def _trend(finding: Finding, early: float, late: float, all_decay: bool, fallen: float) -> Finding:
-    if early > 0 and late > 0:
+def _trend(
+    finding: Finding, early: float, late: float, last_rise: float, all_decay: bool, fallen: float
+) -> Finding:
+    if early > 0 and late > 0 and last_rise > 0.01 * late:
         return finding._replace(state="growing")
     # A decay that slows down may be heading for a limit cycle, and one that speeds up be a beat.
     if all_decay and early < -DRIFT and (abs(late / early - 1) < 0.05 or fallen < 1e-3):

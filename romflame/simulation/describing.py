@@ -14,7 +14,7 @@ from romflame.errors import InputError
 from romflame.flame.model import FlameModel, Traits
 from romflame.io import Variable, csv_text
 from romflame.io.folder import Content
-from romflame.results import Record, Result, Table
+from romflame.results import Record, Result, Table, distinct
 from romflame.settings import Overrides
 from romflame.simulation.trust import FlameReport, outside_band, outside_range
 
@@ -213,7 +213,7 @@ def response(
     return ResponseResult(
         points=tuple(ResponsePoint(**dict(zip(columns, row, strict=True))) for row in rows),
         flame=FlameReport.of(name, traits, members[0].kernel(traits.dt or 1 / (32 * f.max()))),
-        warnings=tuple(dict.fromkeys([*traits.warnings, *filter(None, cautions)])),
+        warnings=distinct(*traits.warnings, *cautions),
         provenance=provenance,
         arrays=arrays,
     )

@@ -1,12 +1,11 @@
 """`export`: a live network of another framework, as a model file that describes itself."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import numpy as np
 
-from romflame.case.flames import load_flame
+from romflame.case.flames import flame_in
 from romflame.errors import InputError
 from romflame.hooks import installed_registry
 from romflame.io import ModelInfo, model_bytes, new_session, write_files
@@ -38,14 +37,14 @@ def export(
     origin = {"provenance": {"exported_from": type(network).__name__}, "band_limited": False}
     info = validated(ModelInfo, keys | origin)
     exporters = installed_registry().exporters
-    packages = [kind.__module__.partition(".")[0] for kind in type(network).__mro__]
-    if not any(package in exporters for package in packages):
+    packages = (kind.__module__.partition(".")[0] for kind in type(network).__mro__)
+    exporter = next((exporters[package] for package in packages if package in exporters), None)
+    if exporter is None:
         raise InputError(
             f"expected a live network of {' or '.join(exporters)} as the first argument, found a "
             f"{type(network).__name__}. Write other networks with their own library's ONNX "
             "converter, such as skl2onnx, and load that file as a flame of type `onnx`"
         )
-    exporter = exporters[next(package for package in packages if package in exporters)]
 
     random = np.random.default_rng(0)
     histories = random.uniform(-1, 1, (64, taps)) * np.geomspace(0.01, 1.5, 64)[:, None]
@@ -60,8 +59,6 @@ def export(
             f"the exported graph differs from the network by {error:.3g}, so nothing was written; "
             "the network may be random, or branch on its input"
         )
-    with TemporaryDirectory() as folder:
-        Path(folder, "model.onnx").write_bytes(content)
-        load_flame(Path(folder, "model.onnx"))
+    flame_in(content)  # what cannot be loaded is not written
     path = Path(path)
     return write_files(path.parent, {path.name: content})[0]

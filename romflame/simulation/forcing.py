@@ -15,7 +15,7 @@ from romflame.flame.kernel import Kernel, Runner
 from romflame.flame.model import Traits
 from romflame.io import Variable, csv_text
 from romflame.io.folder import Content
-from romflame.results import Provenance, Record, Result, Table
+from romflame.results import Provenance, Record, Result, Table, distinct
 from romflame.settings import NonNegative, Overrides, Positive, Settings, validated
 from romflame.signals.excitation import broadband
 from romflame.simulation.trust import FlameReport, outside_band, outside_range
@@ -169,7 +169,7 @@ def force(
         seed=seed,
         velocity=velocity,
         flame=FlameReport.of(name, traits, kernel) if kernel else None,
-        warnings=tuple(dict.fromkeys([*traits.warnings, *filter(None, cautions)])),
+        warnings=distinct(*traits.warnings, *cautions),
         provenance=provenance.model_copy(update={"settings": settings}),
         arrays=arrays,
     )

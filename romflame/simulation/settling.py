@@ -90,13 +90,13 @@ def _arrival(simulation: Simulation) -> float:
     recorder = simulation.recorder
     envelope = recorder.envelope()[0]
     away = np.flatnonzero(np.abs(envelope - envelope[-1:]) > _SAME_HEIGHT * envelope[-1:])
-    return min(simulation.time, float(away.max(initial=0) + 2) * recorder.block * simulation.dt)
+    return float(away.max(initial=0) + 2) * recorder.block * simulation.dt
 
 
 def _dies_unforced(simulation: Simulation) -> bool:
     """Whether a periodic state is only the answer to a loudspeaker, and stops when that does."""
     combustor = simulation.combustor
-    release = max(_arrival(simulation), min(earliest_verdict(combustor), simulation.time))
+    release = min(max(_arrival(simulation), earliest_verdict(combustor)), simulation.time)
     tones = [
         replace(tone, stop=min(tone.stop or inf, release)) for tone in combustor.acoustics.tones
     ]

@@ -14,7 +14,7 @@ from romflame.case.flames import CaseLoader, FlameLike
 from romflame.case.schema import CaseLike, load_case
 from romflame.errors import InputError
 from romflame.io import Variable
-from romflame.results import Record, Result, Table
+from romflame.results import Record, Result, Table, distinct
 from romflame.settings import Overrides
 from romflame.simulation.agreement import Agreement, agreement_tables
 from romflame.simulation.describing import forced_harmonics
@@ -143,7 +143,7 @@ def compare(
         operating_frequency=frequency,
         operating_amplitude=amplitude or 0.1,
         explanations=tuple(filter(None, map(_explanation, compared, compared.values()))),
-        warnings=tuple(dict.fromkeys(warnings)),
+        warnings=distinct(*warnings),
         failures=tuple(failures),
         provenance=loader.provenance(),
         arrays=arrays,

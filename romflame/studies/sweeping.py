@@ -132,17 +132,14 @@ def _check_that_keys_act(
     """A key that something else overrules would give the same answer at every point."""
     uncertain = {value.key for value in first.case.uncertain} if over == "uncertainty" else set()
     swaps = [key for key in axes if key.endswith(".model") or key == "acoustics.inputs"]
-    in_use = first.provenance.settings["flames"]
     for key in axes:
-        table, name, *_ = (*key.split("."), "")
         if key in uncertain:
             raise InputError(f"vary: {key} is [[uncertain]] too, which would overrule the sweep")
         if key in swaps and flame is not None:
             raise InputError(f"vary: {key} would be overruled by the flame that was chosen")
-        if table == "flames" and name and name not in in_use and not swaps:
-            raise InputError(
-                f"vary: {key} is of a flame that is not in use; {choices(name, in_use)}"
-            )
+        if first.ignores(key) and not swaps:
+            in_use = choices(key.split(".")[1], first.provenance.settings["flames"])
+            raise InputError(f"vary: {key} is of a flame that is not in use; {in_use}")
 
 
 def _first_that_loads(variants: Variants, grid: list[dict[str, Any]]) -> Combustor:

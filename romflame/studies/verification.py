@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from romflame.analysis.acoustic_response import AcousticResponse
 from romflame.analysis.balance import Orbit
 from romflame.analysis.eigenmodes import DEFAULT_GROWTH, trusted_frequency
 from romflame.analysis.limit_cycles import cycles
@@ -38,7 +37,7 @@ def run(
     result = simulate(combustor, start_from(combustor), progress)
     result.arrays.update(operating_point(combustor.flames, result.frequency, result.amplitude))
     if result.state != "stable" and any(map(is_table, combustor.flames)):
-        doubt = left_open_by_a_table(_linear(combustor).growing(trusted_frequency(combustor)))
+        doubt = left_open_by_a_table(LinearLoop.of(combustor).growing(trusted_frequency(combustor)))
         result = result.model_copy(update={"warnings": distinct(*result.warnings, doubt)})
     if not verify:
         return result
@@ -61,10 +60,6 @@ def orbit_of(result: RunResult) -> Orbit | None:
         return None
     u = result.arrays["harmonics"].values[: len(result.flames)]
     return Orbit(result.frequency, np.pad(u, ((0, 0), (1, 0))))
-
-
-def _linear(combustor: Combustor) -> LinearLoop:
-    return LinearLoop(AcousticResponse(combustor.acoustics), combustor.flames)
 
 
 def _growth(against: str, found: float | None, expected: float | None) -> list[Agreement]:
@@ -92,7 +87,7 @@ def _at_half_the_step(
 
 
 def _against_modes(combustor: Combustor, result: RunResult) -> list[Agreement]:
-    loop = _linear(combustor)
+    loop = LinearLoop.of(combustor)
     top, name = combustor.acoustics.max_frequency, "modes"
     growing = loop.growing(top, 1e-4)
     at_rest = "unstable" if len(growing) else "stable"

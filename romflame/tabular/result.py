@@ -1,11 +1,9 @@
 """What `train` returns for a table."""
 
-import json
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from romflame.io.folder import Content
-from romflame.results import Record, Result, Table
+from romflame.results import ModelResult, Record, Table
 from romflame.tabular.scores import BySet, TargetScores
 
 
@@ -16,9 +14,8 @@ class NoLeakage(Record):
     similarity: BySet = BySet()
 
 
-class TableTrainResult(Result):
+class TableTrainResult(ModelResult):
     kind: ClassVar[str] = "train_table"
-    other_files: ClassVar[tuple[str, ...]] = ("model.onnx", "report.json")
 
     members: int
     interval: str
@@ -27,18 +24,6 @@ class TableTrainResult(Result):
     r2: BySet
     leakage: NoLeakage = NoLeakage()
     targets: tuple[TargetScores, ...]
-
-    @property
-    def model(self) -> bytes:
-        """The content of model.onnx."""
-        return self.arrays["model"].values.tobytes()
-
-    @classmethod
-    def page_name(cls) -> str:
-        return "report.html"
-
-    def files(self) -> dict[str, Content]:
-        return {"model.onnx": self.model, "report.json": json.dumps(self.to_dict(), indent=2)}
 
     def headline(self) -> str:
         held = " and ".join(
