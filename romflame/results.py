@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, InstanceOf
 
 import romflame
 from romflame.errors import InputError
-from romflame.io.folder import Content, check_writable, write_files
+from romflame.io.folder import Content, check_writable, interrupts_kept, write_files
 from romflame.io.store import Variable, read_store, write_store
 from romflame.settings import Settings
 from romflame.version import __version__
@@ -145,10 +145,22 @@ class Result(Record, ABC):
 
     @classmethod
     def check_folder(cls, folder: str | Path) -> None:
-        check_writable(Path(folder), [f"{cls.kind}.h5", cls.page_name(), *cls.other_files])
+        check_writable(Path(folder), cls._file_names())
+
+    @classmethod
+    def _file_names(cls) -> list[str]:
+        return [f"{cls.kind}.h5", cls.page_name(), *cls.other_files]
+
+    def input_in_the_way(self, folder: str | Path) -> Path | None:
+        """A file that this result was made from, and that saving it in `folder` would replace."""
+        inputs = {Path(name).resolve() for name in self.provenance.files}
+        targets = (Path(folder, name) for name in self._file_names())
+        return next((path for path in targets if path.resolve() in inputs), None)
 
     def save(self, folder: str | Path, report: bool = True) -> list[Path]:
         """Write the result, and its HTML report, in place of earlier ones in `folder`."""
+        if source := self.input_in_the_way(folder):
+            raise InputError(f"{source} is an input of this result; save it in another folder")
         documents = {
             "summary": json.loads(self.model_dump_json()),
             "provenance": self.provenance.model_dump(mode="json"),
@@ -158,10 +170,11 @@ class Result(Record, ABC):
         )
         files = self.files() | {f"{self.kind}.h5": store}
         if report or Path(folder, self.page_name()).exists():
-            from romflame.report import page
+            with interrupts_kept():
+                from romflame.report import page
 
-            # An earlier page is never left to describe a result that is gone.
-            files[self.page_name()] = page(self, figures=report)
+                # An earlier page is never left to describe a result that is gone.
+                files[self.page_name()] = page(self, figures=report)
         return write_files(Path(folder), files)
 
 

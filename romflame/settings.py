@@ -140,9 +140,24 @@ _adapter = cache(TypeAdapter)
 def validated(kind: type[T], table: Any, folder: Path | None = None, key: str = "") -> T:
     """Build `kind` from a table that stands under `key` in a file in `folder`."""
     try:
-        return cast(T, _adapter(kind).validate_python(table, context={"folder": folder}))  # type: ignore[arg-type]
+        built = _adapter(kind).validate_python(table, context={"folder": folder})  # type: ignore[arg-type]
     except ValidationError as error:
         raise InputError("; ".join(_problems(error, table, key))) from None
+    _refuse_booleans_as_numbers(table, built, key)
+    return cast(T, built)
+
+
+def _refuse_booleans_as_numbers(given: Any, built: Any, key: str) -> None:
+    """pydantic reads `true` as 1, and its strict mode would refuse a list for a tuple."""
+    if isinstance(given, bool) and type(built) in (int, float):
+        raise InputError(f"{key}: expected a number, found {str(given).lower()}".lstrip(": "))
+    if isinstance(given, Mapping) and given is not built:
+        for name, value in given.items():
+            part = built.get(name) if isinstance(built, Mapping) else getattr(built, name, None)
+            _refuse_booleans_as_numbers(value, part, f"{key}.{name}".lstrip("."))
+    elif isinstance(given, list | tuple) and isinstance(built, list | tuple):
+        for position, (value, part) in enumerate(zip(given, built, strict=False)):
+            _refuse_booleans_as_numbers(value, part, f"{key}.{_name_of(value, position)}")
 
 
 def _problems(error: ValidationError, table: Any, prefix: str) -> Iterator[str]:

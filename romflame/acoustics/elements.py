@@ -106,7 +106,9 @@ class _Heating(Element):
     temperature: Positive | None = None
     temperature_ratio: Positive | None = None
     power: float | None = None
-    """Q̄ in W. By default it is the mean enthalpy rise; given alone, it sets the temperature."""
+    """Q̄ in W, which scales the source Q' = q Q̄. By default it is ṁ Δh."""
+    enthalpy_rise: float | None = None
+    """Δh in J/kg, for the passive term ṁ' Δh. By default it is that of the gas itself."""
     gamma: Gamma | Literal["air"] | None = None
     gas_constant: Positive | None = None
 
@@ -114,12 +116,14 @@ class _Heating(Element):
     def _one_temperature(self) -> Self:
         if self.temperature and self.temperature_ratio:
             raise ValueError("expected one of temperature and temperature_ratio, found both")
-        if not (self.temperature or self.temperature_ratio or self.power):
-            raise ValueError("expected temperature, temperature_ratio or power, found none")
+        if not (self.temperature or self.temperature_ratio or self.power or self.enthalpy_rise):
+            raise ValueError(
+                "expected temperature, temperature_ratio, power or enthalpy_rise, found none"
+            )
         return self
 
     def _add_heat(self, chain: Chain, q: Fluctuation) -> float:
-        """Returns the mean rise in total enthalpy, in J/kg."""
+        """Returns a number that is positive if the gas is heated."""
         arriving_temperature = chain.section.flow.temperature
         chain.change_area(chain.next_area)
         if chain.switches.cold:
@@ -132,26 +136,32 @@ class _Heating(Element):
             gas_constant=self.gas_constant or before.gas.gas_constant,
         )
         temperature = self.temperature or (self.temperature_ratio or 0) * arriving_temperature
-        after = heated_flow(before, gas, temperature) if temperature else self._powered(before, gas)
-        heating = enthalpy_rise(before, after)
-        rise = self.power / chain.mass_flow if self.power else heating
-        needed = heating * chain.mass_flow
-        if self.power and needed and not 0.2 < self.power / needed < 5:
+        if temperature:
+            after = heated_flow(before, gas, temperature)
+        else:
+            wanted = self.enthalpy_rise or (self.power or 0) / before.mass_flow
+            after = _flow_with_rise(before, gas, wanted)
+        own_rise = enthalpy_rise(before, after)
+        rise = self.enthalpy_rise or own_rise
+        power, needed = self.power or rise * chain.mass_flow, own_rise * chain.mass_flow
+        if needed and not 0.2 < power / needed < 5:
             chain.warnings.append(
-                f"The power of {chain.element} is {self.power:g} W, but its rise in temperature "
+                f"The power of {chain.element} is {power:g} W, but its rise in temperature "
                 f"takes {needed:.3g} W."
             )
-        chain.make_entropy(heat_addition(chain.section, after, rise, q * (rise * chain.mass_flow)))
-        return rise
+        chain.make_entropy(heat_addition(chain.section, after, rise, q * power))
+        return min(own_rise, rise, power)
 
-    def _powered(self, before: Flow, gas: Gas) -> Flow:
-        wanted, after = (self.power or 0) / before.mass_flow, before
-        for _ in range(100):
-            temperature = after.temperature + (wanted - enthalpy_rise(before, after)) / after.cp
-            if temperature <= 0:
-                raise InputError(f"power: {self.power:g} W would cool the gas below 0 K")
-            after = heated_flow(before, gas, temperature)
-        return after
+
+def _flow_with_rise(before: Flow, gas: Gas, rise: float) -> Flow:
+    """The mean flow after its total enthalpy has risen by so many J/kg."""
+    after = before
+    for _ in range(100):
+        temperature = after.temperature + (rise - enthalpy_rise(before, after)) / after.cp
+        if temperature <= 0:
+            raise InputError(f"a loss of {-rise:.4g} J/kg would cool the gas below 0 K")
+        after = heated_flow(before, gas, temperature)
+    return after
 
 
 class Flame(_Heating):

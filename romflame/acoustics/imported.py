@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import partial
 from math import pi, prod
 
 import numpy as np
@@ -110,15 +111,20 @@ def _matrices(kind: StateSpaceFile, data: Dataset) -> StateSpace:
     if not states:
         raise data.refusal("expected at least one state, found an empty A")
     inputs, outputs = len(kind.inputs), len(kind.outputs)
-    a = _matrix(data, "A", (states, states), "a square")
-    b = _matrix(data, "B", (states, inputs), "a row per state and a column per name in inputs")
-    c = _matrix(data, "C", (outputs, states), "a row per name in outputs and a column per state")
+    matrix = partial(_matrix, data, transposed=bool(kind.transposed))
+    a = matrix("A", (states, states), "a square")
+    b = matrix("B", (states, inputs), "a row per state and a column per name in inputs")
+    c = matrix("C", (outputs, states), "a row per name in outputs and a column per state")
+    if kind.transposed is None and _may_be_transposed(data, a):
+        raise InputError(
+            f"{data.path}: the shapes of B and C do not show whether A is stored transposed. Set "
+            "transposed = true if MATLAB's h5write wrote the file, and false if Python did"
+        )
     d: Reals = np.zeros((outputs, inputs))
     if d_key and data.array(d_key).any():
-        meaning = "a row per name in outputs and a column per name in inputs"
-        d = _matrix(data, d_key, (outputs, inputs), meaning)
+        d = matrix(d_key, (outputs, inputs), "a row per name in outputs and a column per input")
     if e_key and data.array(e_key).size:
-        e = _matrix(data, e_key, (states, states), "the shape of A")
+        e = matrix(e_key, (states, states), "the shape of A")
         rows = np.maximum(abs(e).max(axis=1, keepdims=True), 1e-300)
         if (rank := np.linalg.matrix_rank(e / rows)) < states:
             raise data.refusal(
@@ -129,13 +135,25 @@ def _matrices(kind: StateSpaceFile, data: Dataset) -> StateSpace:
     return StateSpace(a, b, c, d)
 
 
-def _matrix(data: Dataset, key: str, shape: tuple[int, int], meaning: str) -> Reals:
-    values = data.array(key)
+def _may_be_transposed(data: Dataset, a: Reals) -> bool:
+    """Unlike a .mat or .npz file, HDF5 does not say in which order its writer keeps matrices."""
+    fit_either_way = all(data.shape(key) == data.shape(key)[::-1] for key in "BC")
+    in_hdf5 = data.path.suffix.lower() not in (".mat", ".npz")
+    return fit_either_way and in_hdf5 and not np.array_equal(a, a.T)
+
+
+def _matrix(
+    data: Dataset, key: str, shape: tuple[int, int], meaning: str, transposed: bool
+) -> Reals:
+    values = data.array(key).T if transposed else data.array(key)
     if np.iscomplexobj(values) and values.imag.any():
         raise InputError(f"{data.path}: expected real numbers in {key}, found complex ones")
     is_vector = values.ndim < 2 and 1 in shape and values.size == shape[0] * shape[1]
     if values.shape != shape and not is_vector:
-        turned = "; it looks transposed, as MATLAB's h5write leaves all matrices, A included"
+        turned = (
+            "; it looks transposed, as MATLAB's h5write leaves all matrices, A included. If so, "
+            f"set transposed = {str(not transposed).lower()}"
+        )
         raise InputError(
             f"{data.path}: expected {key} to be {shape[0]} x {shape[1]}, {meaning}, found "
             f"{' x '.join(map(str, values.shape)) or 'one number'}"

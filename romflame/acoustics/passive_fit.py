@@ -2,7 +2,8 @@
 
 For each order, scipy's AAA proposes the poles. Least squares then moves poles, residues and a
 delay, with a penalty on any gain above 1, and what excess is left is scaled away. The order with
-the best Bayesian information criterion wins, so that noise is not fitted.
+the best Bayesian information criterion wins. Since noise is seldom even over the band, each pole
+must then earn its place against the noise around it, or it would pass for a mode of the rig.
 """
 
 import warnings
@@ -115,7 +116,37 @@ def _fit(frequency_bytes: bytes, reflection_bytes: bytes) -> PassiveFit:
         misses = misses + 1 if best is earlier else 0
         if error < _EXACT or misses > (2 if error < 0.03 else 5):
             break
-    return replace(best, top=top)
+    return replace(_without_noise_poles(best, omega, values), top=top)
+
+
+def _without_noise_poles(fit: PassiveFit, omega: Reals, values: Complexes) -> PassiveFit:
+    """Drop poles, the least needed first, while χ² rises by less than noise can explain."""
+    from scipy.ndimage import uniform_filter1d
+
+    # Differences leave out a smooth misfit, which is no noise.
+    roughness = abs(np.diff(fit.at(omega) - values)) ** 2 / 4
+    variance = uniform_filter1d(np.append(roughness, roughness[-1]), 15)
+    precision = 1 / np.sqrt(np.maximum(variance, np.median(variance)) + _EXACT**2)
+    problem = _Problem(omega, values, fit.poles.imag > 0, _WATCHED, precision / precision.max())
+
+    def chi_square(tried: PassiveFit) -> float:
+        return float(np.sum((abs(tried.at(omega) - values) * precision) ** 2))
+
+    def without(position: int) -> tuple[_Problem, Reals]:
+        poles = np.delete(fit.poles, position)
+        fewer = replace(problem, paired=poles.imag != 0)
+        return fewer, fewer.start(poles.real + 1j * abs(poles.imag), fit.lag, exactly=True)
+
+    # Twice the criterion's price of a pair, since the fit chose its poles among many places.
+    price = 8 * np.log(2 * len(omega))
+    while len(fit.poles):
+        candidates = map(without, range(len(fit.poles)))
+        fewer, start = min(candidates, key=lambda each: chi_square(each[0].fit(each[1])))
+        simpler = _refined(fewer, start)
+        if chi_square(simpler) > chi_square(fit) + price:
+            break
+        fit = simpler
+    return fit
 
 
 def _groups(values: Complexes) -> Integers:
@@ -145,11 +176,14 @@ def _proposed_poles(omega: Reals, values: Complexes, order: int) -> Complexes:
 
 
 def _fit_of_order(omega: Reals, values: Complexes, order: int, lag: float) -> PassiveFit:
+    poles = _proposed_poles(omega, values * np.exp(1j * omega * lag), order)
+    problem = _Problem(omega, values, poles.imag > 0, _WATCHED, np.ones(len(omega)))
+    return _refined(problem, problem.start(poles, lag))
+
+
+def _refined(problem: "_Problem", unknowns: Reals) -> PassiveFit:
     from scipy.optimize import least_squares
 
-    poles = _proposed_poles(omega, values * np.exp(1j * omega * lag), order)
-    problem = _Problem(omega, values, poles.imag > 0, _WATCHED)
-    unknowns = problem.start(poles, lag)
     for weight in (0.1, 1.0, 10.0):
         problem = replace(problem, weight=weight)
         unknowns = least_squares(
@@ -175,6 +209,8 @@ class _Problem:
     paired: np.ndarray
     watched: Reals
     """Where a gain above 1 is penalised, with this `weight`."""
+    precision: Reals
+    """The weight of each row."""
     weight: float = 0.0
 
     @property
@@ -182,8 +218,10 @@ class _Problem:
         """A narrower resonance could hide between two rows."""
         return float(np.diff(self.omega).min() / 4)
 
-    def start(self, poles: Complexes, lag: float) -> Reals:
-        decays = np.sqrt(np.maximum(-poles.real, self._least_decay))
+    def start(self, poles: Complexes, lag: float, exactly: bool = False) -> Reals:
+        """With the best residues for these poles, or for ones that are a little wider."""
+        decays = -poles.real - self._least_decay * exactly
+        decays = np.sqrt(np.maximum(decays, 1e-12 if exactly else self._least_decay))
         unknowns = np.concatenate([decays, poles.imag, np.zeros(2 * len(poles) + 1), [lag**0.5]])
         linear = slice(2 * len(poles), -1)
         step = np.linalg.lstsq(self.slopes(unknowns)[:, linear], -self.misses(unknowns))[0]
@@ -198,7 +236,7 @@ class _Problem:
 
     def misses(self, unknowns: Reals) -> Reals:
         fit = self.fit(unknowns)
-        error = fit.at(self.omega) - self.values
+        error = (fit.at(self.omega) - self.values) * self.precision
         excess = np.maximum(abs(fit.at(self.watched)) - 1, 0) * self.weight
         # The faint pull on every unknown keeps terms from growing only to cancel.
         return np.concatenate([error.real, error.imag, excess, 1e-5 * unknowns])
@@ -222,4 +260,5 @@ class _Problem:
         gain = abs(value[rows:])
         excess = (value[rows:].conj() * slopes[rows:]).real / np.maximum(gain, 1) * (gain > 1)
         pull = 1e-5 * np.eye(len(unknowns))
-        return np.vstack([slopes[:rows].real, slopes[:rows].imag, excess * self.weight, pull])
+        fitted = slopes[:rows] * self.precision[:, None]
+        return np.vstack([fitted.real, fitted.imag, excess * self.weight, pull])

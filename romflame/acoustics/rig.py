@@ -53,6 +53,8 @@ class StateSpaceFile(Imported):
     """E x' = A x + B q and (u, probes) = C x + D q, in continuous time in s."""
 
     type: Literal["state_space"] = "state_space"
+    transposed: bool | None = None
+    """Whether every matrix is stored transposed, as MATLAB's h5write leaves it."""
 
 
 class ModeTable(Imported):

@@ -29,6 +29,10 @@ class _Fitted(FlameModel):
     def kernel(self, dt: float) -> Kernel:
         return HistoryFlame.fir(self.fit.filters.on_grid(dt)[:, 0], dt).kernel(dt)
 
+    def without_tail(self) -> FlameModel:
+        filters = self.fit.filters.without_tail(self.frequency, 0.03 + self.fit.error)
+        return replace(self, fit=replace(self.fit, filters=filters))
+
     def transfer(self, s: Complexes) -> Complexes:
         fitted = self.fit.filters.response(s)[..., 0]
         misfit = np.interp(s.imag / (2 * np.pi), self.frequency, self.misfit)

@@ -108,7 +108,7 @@ def modes(
             fits = {id(model): at_amplitude(model, amplitude, top) for model in flames}
             flames = [fits[id(model)] for model in flames]
         loop = LinearLoop(AcousticResponse(combustor.acoustics), flames)
-        roots = loop.eigenvalues((min_frequency, top), (-growth, growth))
+        roots = loop.of_the_rig(loop.eigenvalues((min_frequency, top), (-growth, growth)))
         faster = loop.growing(top, growth)
     faster = faster[faster.imag >= 2 * np.pi * min_frequency]
     if len(faster) and max_growth is None:

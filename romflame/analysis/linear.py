@@ -1,7 +1,8 @@
 """The eigenvalues of acoustics that are coupled to linear flames."""
 
+import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -77,6 +78,25 @@ class LinearLoop:
         inside = (roots.imag >= low) & (roots.imag <= high)
         roots = roots[inside & (roots.real >= growth[0]) & (roots.real <= growth[1])]
         return np.asarray(roots[np.lexsort((roots.real, roots.imag))])
+
+    def of_the_rig(self, roots: Complexes) -> Complexes:
+        """Without the roots that the tail of a fitted flame adds: they go when it does.
+
+        A growing one is always kept, since nothing has to be continued to find it.
+        """
+        rivals = [model.without_tail() for model in self.flames]
+        if not len(roots) or all(map(operator.is_, rivals, self.flames)):
+            return roots
+        reach = 0.25 * abs(roots.real) + 0.3 / self.longest_delay
+        lowest = roots.real.min() - reach.max()
+        top = (roots.imag + reach).max() / (2 * np.pi)
+        others = replace(self, flames=rivals).eigenvalues((0, top), (lowest, reach.max()))
+        kept = roots.real >= 0
+        for other in others:
+            distances = np.where(kept & (roots.real < 0), np.inf, abs(roots - other))
+            nearest = distances.argmin()
+            kept[nearest] |= distances[nearest] < reach[nearest]
+        return roots[kept]
 
     def polished(self, roots: Complexes) -> Complexes:
         """The eigenvalue next to each of these; one that has none stays as it is."""

@@ -90,7 +90,13 @@ def _geometry(path: Path) -> list[Row]:
             if heated:
                 raise row.refusal("section index", "0, since OSCILOS_lite has one heat source")
             heated = True
-    return rows
+    return _with_midpoint(*rows) if len(rows) == 2 and not _is_cone(rows[0]) else rows
+
+
+def _with_midpoint(first: Row, last: Row) -> list[Row]:
+    """OSCILOS's solver needs three rows, so it adds one with the mean position and radius."""
+    means = {key: repr((first.number(key) + last.number(key)) / 2) for key in ("x", "radius")}
+    return [first, Row(first.place, {**first.cells, **means}), last]
 
 
 def _is_cone(row: Row) -> bool:

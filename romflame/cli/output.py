@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -30,12 +31,16 @@ def complete(
     folder: Path,
     as_json: bool,
     report: bool,
+    checkpoint: Path | None = None,
 ) -> None:
-    """Exits with status 3 if a check failed."""
+    """Exits with status 3 if a check failed. The `checkpoint` is removed once all is saved."""
     kind.check_folder(folder)
     # Whatever a plugin prints must not end up inside the JSON.
     with redirect_stdout(sys.stderr), _progress_bar(kind.kind) as progress:
         result = work(progress)
+    if source := result.input_in_the_way(folder):
+        folder = next(path for n in count(2) if not (path := folder / f"{kind.kind}-{n}").exists())
+        print(f"{source} is an input, so the result goes to {folder}.", file=sys.stderr)
     try:
         written = result.save(folder, report)
     finally:  # a full disk does not cost the answer too
@@ -43,6 +48,8 @@ def complete(
             print_json(result.to_dict())
         else:
             _print_summary(result)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
     if not as_json:
         print(f"Wrote {', '.join(map(str, written))}")
     if result.failures:

@@ -1,5 +1,6 @@
 """`compare`, `uncertainty` and `sweep`."""
 
+import hashlib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,8 +48,10 @@ def compare(
     )
 
 
-def _checkpoint(folder: Path, command: str) -> Path:
-    return folder / ".romflame" / f"{command}.checkpoint"
+def _checkpoint(folder: Path, case: Path, *arguments: object) -> Path:
+    """Each study has its own, so that one which ends leaves the points of the others."""
+    digest = hashlib.sha256(repr((case.resolve(), arguments)).encode()).hexdigest()
+    return folder / ".romflame" / f"{digest[:16]}.checkpoint"
 
 
 @app.command()
@@ -67,7 +70,7 @@ def uncertainty(
 ) -> None:
     """Every member of an ensemble through the combustor."""
     folder = folder_for(case, out)
-    checkpoint = _checkpoint(folder, "uncertainty")
+    checkpoint = _checkpoint(folder, case, samples, flame, changes)
     complete(
         romflame.UncertaintyResult,
         lambda progress: romflame.uncertainty(
@@ -83,8 +86,8 @@ def uncertainty(
         folder,
         as_json,
         report,
+        checkpoint,
     )
-    checkpoint.unlink(missing_ok=True)
 
 
 def _values(text: str) -> tuple[str, list[Any]]:
@@ -133,7 +136,7 @@ def sweep(
     A sweep that was killed goes on where it stopped, when the same command is given again.
     """
     folder = folder_for(case, out)
-    checkpoint = _checkpoint(folder, "sweep")
+    checkpoint = _checkpoint(folder, case, vary, over, hysteresis, option, flame, changes)
     complete(
         romflame.SweepResult,
         lambda progress: romflame.sweep(
@@ -152,5 +155,5 @@ def sweep(
         folder,
         as_json,
         report,
+        checkpoint,
     )
-    checkpoint.unlink(missing_ok=True)

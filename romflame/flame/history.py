@@ -67,13 +67,14 @@ class HistoryFlame(FlameModel):
         band = self.band or self.declared.band
         network = self.function if isinstance(self.function, DenseNetwork) else None
         linear = not network.layers if network else self.declared.linear
+        compiled = bool(network and network.layers)
         return replace(
             self.declared,
             memory=self._stages[0].memory,
             dt=None if band or linear else self.dt,
             band=band or 0.5 / self.dt,
             linear=linear,
-            noise_floor=FLOAT32_NOISE if network and network.layers else self.declared.noise_floor,
+            noise_floor=max(self.declared.noise_floor, FLOAT32_NOISE * compiled),
         )
 
     def within(self, max_frequency: float) -> "HistoryFlame":
@@ -139,7 +140,11 @@ class HistoryFlame(FlameModel):
         directions = dct(np.eye(count), norm="ortho")
         noise = 0.0 if isinstance(static, DenseNetwork) else self.declared.noise_floor
         step = small_amplitude(noise) * (np.sqrt(count / 2) if self.band is None else 1)
-        slopes = (static(step * directions) - static(-step * directions)) / (2 * step)
+        # Several steps average the noise, and let a cubic term take up the nonlinearity.
+        steps = step * (np.linspace(0.5, 3, 12) if noise > 3 * FLOAT32_NOISE else np.ones(1))
+        odd = [(static(each * directions) - static(-each * directions)) / 2 for each in steps]
+        powers = steps[:, None] ** np.array([1, 3][: len(steps)])
+        slopes = np.linalg.lstsq(powers, np.array(odd))[0][0]
         return filters.mixed((slopes @ directions)[:, None])
 
     def transfer(self, s: Complexes) -> Complexes:

@@ -1,5 +1,6 @@
 """An ensemble of flame models, which acts as their mean."""
 
+import operator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -47,6 +48,10 @@ class MeanFlame(FlameModel):
 
     def within(self, max_frequency: float) -> "MeanFlame":
         return replace(self, models=tuple(model.within(max_frequency) for model in self.models))
+
+    def without_tail(self) -> FlameModel:
+        models = tuple(model.without_tail() for model in self.models)
+        return self if all(map(operator.is_, models, self.models)) else MeanFlame(models)
 
     def kernel(self, dt: float) -> Kernel:
         parts = tuple(model.stepped(dt) for model in self.models)

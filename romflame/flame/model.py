@@ -72,6 +72,13 @@ class FlameModel(ABC):
         """The model as it acts in a combustor whose plane waves end at `max_frequency`."""
         return self
 
+    def without_tail(self) -> "FlameModel":
+        """A linear model that its data support as well, without the faint tail that a fit leaves.
+
+        `modes` lists only what both have.
+        """
+        return self
+
     @property
     def poles(self) -> Complexes:
         """The poles of `transfer`."""

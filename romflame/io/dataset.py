@@ -63,7 +63,7 @@ class Dataset:
             bad = np.isinf(values) if blanks else ~np.isfinite(values)
             if bad.any():
                 index = tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
-                found = "infinity" if np.isinf(values[index]) else "NaN or no value"
+                found = "infinity" if np.isinf(values[index]) else "NaN or a missing value"
                 raise InputError(f"{entry.place(index)}: found {found}, expected a finite number")
             return values if unit is None else np.asarray(converted(values, self.unit(name), unit))
 

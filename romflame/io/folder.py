@@ -5,10 +5,14 @@ A hidden list in the folder holds a fingerprint of each file that romflame wrote
 
 import json
 import os
+import signal
 import tempfile
+import threading
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 
 from romflame.errors import InputError
 
@@ -36,7 +40,10 @@ def _fingerprint(path: Path) -> list[int] | None:
     note = path.parent / _LIST / path.name
     if not (path.is_file() and note.is_file()):
         return None
-    known: list[list[int]] = json.loads(note.read_text())
+    try:
+        known: list[list[int]] = json.loads(note.read_bytes())
+    except ValueError:
+        return None
     # Copying a folder changes the times, and only then must the content be read.
     untouched = [each for each in known if each[:2] == _stamp(path)]
     return next(iter(untouched or [each for each in known if each[2] == _checksum(path)]), None)
@@ -59,22 +66,53 @@ def check_writable(folder: Path, names: Iterable[str]) -> None:
 
 def write_files(folder: Path, files: Mapping[str, Content]) -> list[Path]:
     """Replace earlier results only once every new file is whole and on the disk."""
+    from filelock import FileLock
+
     check_writable(folder, files)
     try:
         (folder / _LIST).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="writing-", dir=folder / _LIST) as scratch:
             drafts = {name: Path(scratch, name) for name in files}
-            for name, draft in drafts.items():
-                _write(draft, files[name])
-            for name, draft in drafts.items():
-                # Both versions count as ours, so that a kill between the two steps does no harm.
-                known = [[*_stamp(draft), _checksum(draft)], _fingerprint(folder / name)]
-                _write(Path(scratch, _LIST), json.dumps(list(filter(None, known))))
-                Path(scratch, _LIST).replace(folder / _LIST / name)
-            return [draft.replace(folder / name) for name, draft in drafts.items()]
+            with interrupts_kept():
+                for name, draft in drafts.items():
+                    _write(draft, files[name])
+            # One writer at a time, or its files could end up with another's fingerprints.
+            with FileLock(folder / _LIST / ".lock"), interrupts_kept(deferred=True):
+                for name, draft in drafts.items():
+                    # Both versions count as ours, so that a kill between the steps does no harm.
+                    known = [[*_stamp(draft), _checksum(draft)], _fingerprint(folder / name)]
+                    _write(Path(scratch, _LIST), json.dumps(list(filter(None, known))))
+                    Path(scratch, _LIST).replace(folder / _LIST / name)
+                return [draft.replace(folder / name) for name, draft in drafts.items()]
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise InputError(f"{folder}: cannot be written: {cause}") from None
+
+
+@contextmanager
+def interrupts_kept(deferred: bool = False) -> Iterator[None]:
+    """Raise Ctrl-C as the block ends, even if a library's clean-up code swallowed it.
+
+    If `deferred`, the block is not interrupted at all.
+    """
+    in_charge = threading.current_thread() is threading.main_thread()
+    if not (in_charge and callable(previous := signal.getsignal(signal.SIGINT))):
+        yield
+        return
+    heard = []
+
+    def hear(number: int, frame: FrameType | None) -> None:
+        heard.append(number)
+        if not deferred:
+            previous(number, frame)
+
+    signal.signal(signal.SIGINT, hear)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if heard:
+            previous(signal.SIGINT, None)
 
 
 def _write(path: Path, content: Content) -> None:

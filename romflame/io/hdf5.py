@@ -16,6 +16,15 @@ from romflame.io.source import DataFile
 
 _COMPLEX_FIELDS = (("real", "imag"), ("re", "im"), ("r", "i"))
 _UNIT_ATTRIBUTES = ("units", "unit", "Units", "Unit")
+_NETCDF_FILL = {
+    **dict.fromkeys(("f4", "f8"), 15 * 2.0**119),
+    "i2": 1 - 2**15,
+    "i4": 1 - 2**31,
+    "i8": 2 - 2**63,
+    "u2": 2**16 - 1,
+    "u4": 2**32 - 1,
+    "u8": 2**64 - 2,
+}
 
 
 @dataclass(frozen=True)
@@ -36,28 +45,38 @@ class StoredArray(Entry):
                 values = np.asarray(
                     (stored.fields(self.field) if self.field else stored)[selection]
                 )
-                return _unpacked(values, stored.attrs)
+                return _unpacked(values, stored)
         except (OSError, KeyError) as error:
             raise InputError(f"cannot be read: {error}") from None
 
 
-def _unpacked(values: NDArray[Any], attributes: Any) -> NDArray[Any]:
+def _unpacked(values: NDArray[Any], stored: Any) -> NDArray[Any]:
     """Complex numbers from their two fields, and netCDF's packed numbers in their own units."""
     if values.dtype.names is not None and values.dtype.names in _COMPLEX_FIELDS:
         real, imaginary = values.dtype.names
         return np.asarray(values[real] + 1j * values[imaginary])
     if values.dtype.kind not in "iuf":
         return values
-    fill, scale, offset = (
-        _plain(attributes.get(key)) for key in ("_FillValue", "scale_factor", "add_offset")
-    )
-    if isinstance(fill, int | float) and not np.isnan(fill):
-        values = np.where(values == fill, np.nan, values)
+    missing = np.isin(values, _missing_marks(stored, values.dtype))
+    if missing.any():
+        values = np.where(missing, np.nan, values)
+    scale, offset = (_plain(stored.attrs.get(key)) for key in ("scale_factor", "add_offset"))
     if isinstance(scale, int | float):
         values = values.astype(float) * scale
     if isinstance(offset, int | float):
         values = values.astype(float) + offset
     return np.asarray(values)
+
+
+def _missing_marks(stored: Any, kind: np.dtype[Any]) -> list[Any]:
+    """The values that netCDF writes in place of a missing sample."""
+    stated = [np.ravel(stored.attrs.get(key, ())) for key in ("_FillValue", "missing_value")]
+    marks = [mark for values in stated if values.dtype.kind in "iuf" for mark in values]
+    default = _NETCDF_FILL.get(kind.str[1:])
+    # In a plain HDF5 file, such a whole number may well be a sample.
+    if kind.kind == "f" or (not stored.dtype.names and stored.fillvalue == default):
+        marks += [] if default is None else [default]
+    return [kind.type(mark) if kind.kind == "f" else mark for mark in marks]
 
 
 def read_hdf5(source: DataFile) -> Dataset:

@@ -82,9 +82,27 @@ def new_session(content: bytes, optimised: bool = True) -> Any:
     """An onnxruntime session on one thread: more only slow calls this small."""
     import onnxruntime
 
+    if b"location" in content:  # every reference to another file has this key
+        import onnx
+
+        _refuse_external_data(onnx.load_from_string(content))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     if not optimised:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+
+def _refuse_external_data(message: Any) -> None:
+    """onnxruntime would fill such a tensor from a file in the working directory."""
+    if message.DESCRIPTOR.name == "TensorProto" and message.external_data:
+        place = next((each.value for each in message.external_data if each.key == "location"), "")
+        raise InputError(
+            f"the tensor {message.name!r} takes its values from another file, {place!r}; "
+            "save the model with that tensor inside it"
+        )
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                _refuse_external_data(part)

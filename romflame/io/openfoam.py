@@ -205,12 +205,30 @@ def _history(runs: Sequence[_Run]) -> _History:
                 f"{run.path} has other columns or probe locations than {written[0].path}, "
                 "expected the same in every restart; name one of the files"
             )
-    return _History(written)
+    return _History([run for i, run in enumerate(written) if not _is_abandoned(run, written[:i])])
+
+
+def _is_abandoned(run: _Run, earlier: Sequence[_Run]) -> bool:
+    """Whether the solver went back to an earlier time after this run, and then overtook it.
+
+    A run inside a longer one may also be the newer of the two. It must be if only the longer one
+    reached the time that it starts from.
+    """
+    if len(earlier) < 2:
+        return False
+    start, ends = float(run.path.parent.name), [each.read(0)[-1] for each in earlier]
+    parent = next((i for i, end in enumerate(ends) if end >= start * (1 - 1e-9)), len(ends))
+    return any(
+        end > run.read(0)[-1] and other.path.parent != run.path.parent
+        for other, end in zip(earlier[parent + 1 :], ends[parent + 1 :], strict=True)
+    )
 
 
 def _field(path: Path) -> str:
     """A second run from the same time writes volFieldValue_0.dat beside volFieldValue.dat."""
-    return path.name.removesuffix(".dat").removesuffix(f"_{path.parent.name}")
+    if path.suffix != ".dat":  # probes are never renamed, so p_0 is a field of its own
+        return path.name
+    return path.stem.removesuffix(f"_{path.parent.name}")
 
 
 def _fields(folder: Path) -> dict[str, list[_Run]]:

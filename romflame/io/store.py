@@ -69,6 +69,11 @@ def read_store(path: Path) -> tuple[str, dict[str, Any], dict[str, Variable]]:
                     f"{path}: found format {version}, but this version reads up to {FORMAT}; "
                     "upgrade romflame"
                 )
+            for name in file:
+                if not _is_inside(file, name):
+                    raise InputError(
+                        f"{path}: {name!r} refers to data elsewhere, which no result does"
+                    )
             variables = {
                 name: _variable(data) for name, data in file.items() if "axes" in data.attrs
             }
@@ -76,6 +81,15 @@ def read_store(path: Path) -> tuple[str, dict[str, Any], dict[str, Variable]]:
         raise InputError(f"{path}: cannot be read as HDF5: {error}") from None
     kind = attributes.pop("romflame_kind")
     return kind, {name: json.loads(text) for name, text in attributes.items()}, variables
+
+
+def _is_inside(file: Any, name: str) -> bool:
+    import h5py
+
+    if not isinstance(file.get(name, getlink=True), h5py.HardLink):
+        return False
+    node = file[name]
+    return not (isinstance(node, h5py.Dataset) and (node.external or node.is_virtual))
 
 
 def _variable(data: Any) -> Variable:

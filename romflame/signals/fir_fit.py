@@ -10,7 +10,7 @@ The filters' length and that transition are the shortest that fit nearly as well
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, comb, factorial, pi
 
 import numpy as np
@@ -60,6 +60,20 @@ class SplineFilters(Filters):
             )
         values *= _spline_response(distinct * self.spacing)[:, None]
         return values[position.reshape(np.shape(s))]
+
+    def without_tail(self, frequency: Reals, tolerance: float) -> "SplineFilters":
+        """Faded out as early as changes the response at these frequencies by less than `tolerance`.
+
+        That is a share of its rms. What is left out is noise, or ringing from the band's edge.
+        """
+        s = np.asarray(2j * pi * frequency)
+        whole, position = self.response(s), np.arange(len(self.mix))[:, None]
+        for end in np.linspace(0.2, 1, 17) * len(self.mix):
+            fade = np.cos(pi / 2 * np.clip(2 * position / end - 1, 0, 1)) ** 2
+            shorter = replace(self, mix=self.mix * fade)
+            if np.linalg.norm(shorter.response(s) - whole) < tolerance * np.linalg.norm(whole):
+                return shorter
+        return self
 
 
 def _spline_response(x: Complexes) -> Complexes:

@@ -16,6 +16,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
+from zlib import crc32
 
 from romflame.errors import InputError
 
@@ -158,22 +159,27 @@ class Journal:
         self._path = path
         self.known: dict[str, Outcome] = {}
         if path and path.exists():
-            first, *lines = path.read_text().split("\n")
-            if first != _JOURNAL_START:
+            first, *lines = path.read_bytes().split(b"\n")
+            if not (_JOURNAL_START.encode().startswith(first) or path.suffix == ".checkpoint"):
                 raise InputError(f"{path}: expected a checkpoint that romflame wrote")
-            # Only a line that ends as a whole one does was not cut short.
-            self.known = dict(json.loads(line[:-1]) for line in lines if line.endswith("]\t"))
+            # A line that is damaged or cut short is left out, and its job is done again.
+            entries = (line.rpartition(b"\t") for line in lines)
+            self.known = dict(
+                json.loads(entry)
+                for entry, _, check in entries
+                if entry and check == b"%d" % crc32(entry)
+            )
 
     def add(self, key: str, outcome: Outcome) -> None:
         self.known[key] = outcome
         if not self._path or "error" in outcome:  # a failure is tried again next time
             return
         try:
-            if not self._path.exists():
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                self._path.write_text(_JOURNAL_START)
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            entry = json.dumps([key, outcome])
             with self._path.open("a") as file:
-                file.write(f"\n{json.dumps([key, outcome])}\t")
+                start = "" if file.tell() else _JOURNAL_START
+                file.write(f"{start}\n{entry}\t{crc32(entry.encode())}")
         except OSError as error:
             raise InputError(f"{self._path}: cannot be written: {error.strerror}") from None
 

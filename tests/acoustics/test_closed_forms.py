@@ -286,3 +286,31 @@ def test_switches_for_the_cold_rig_and_the_silent_flame():
     case["elements"][2]["end_temperature"] = 500.0
     cold = eigenvalues(case, overrides={"acoustics.cold": True})
     assert_allclose(cold, 1j * pi * C * (np.arange(len(cold)) + 0.5), rtol=1e-9)
+
+
+def with_heat(flame=None, **keys):
+    element = {"type": "flame", "temperature": 1600.0, "model": "f", **keys}
+    flames = {"f": flame or {"type": "n_tau", "n": 0.0, "tau": 0.002}}
+    return tube([duct(0.3), element, duct(0.7)], 0.9, -0.9, velocity=0.02, flames=flames)
+
+
+def test_power_scales_the_flame_and_leaves_the_passive_modes():
+    needed = 3.5 * 287.05 * 1300 * DENSITY * 0.02 * pi * 0.05**2
+    assert_allclose(eigenvalues(with_heat(power=1.33 * needed)), eigenvalues(with_heat()))
+    weaker, stronger = ({"type": "n_tau", "n": n, "tau": 0.002} for n in (0.2, 0.3))
+    assert_allclose(
+        eigenvalues(with_heat(weaker, power=1.5 * needed)), eigenvalues(with_heat(stronger)), 1e-6
+    )
+
+
+def test_a_stated_enthalpy_rise_weakens_the_jump_in_velocity():
+    """At low Mach number, u₂' = u₁' (1 + (cp ΔT - Δh)/(cp T₁)) with no heat release."""
+    rise, hot = 0.8 * 3.5 * 287.05 * 1300, C * (1600 / 300) ** 0.5
+    jump = 1 + 0.2 * 1300 / 300
+
+    def mismatch(s):
+        up, down = 0.9 * np.exp(-0.6 * s / C), -0.9 * np.exp(-1.4 * s / hot)
+        return jump * (up - 1) * (1 + down) - (1 - down) * (1 + up) * hot / C
+
+    found = eigenvalues(with_heat(enthalpy_rise=rise))
+    assert_allclose(found, roots_near(mismatch, found), atol=1.0)

@@ -189,3 +189,16 @@ def test_a_poor_fit_and_extrapolation_are_stated(tmp_path):
 def test_a_table_that_cannot_be_right_is_refused(columns, keys, message, tmp_path):
     with pytest.raises(romflame.InputError, match=f"outlet.*{message}"):
         romflame.load_combustor(tube([duct(1.0)], outlet=table(tmp_path, columns, **keys)))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_noise_in_a_table_adds_no_modes(seed, tmp_path):
+    frequency = np.linspace(20, 1000, 200)
+    exact = {"numerator": [-7200.0], "denominator": [1.0, 8000.0], "delay": 2e-4}
+    scatter = np.random.default_rng(seed).normal(size=(200, 2)) @ [1, 1j]
+    noisy = romflame.Rational(**exact).at(2j * pi * frequency)
+    noisy += scatter * 0.002 * (1 + 10 * np.exp(-frequency / 120))  # worst at low frequency
+    table = {"f": frequency, "real": noisy.real, "imag": noisy.imag}
+    (tmp_path / "end.csv").write_text(csv_text(table))
+    found = eigenvalues(tube([duct(0.6)], outlet={"path": tmp_path / "end.csv"}))
+    assert_allclose(found, eigenvalues(tube([duct(0.6)], outlet=exact)), atol=3)

@@ -325,3 +325,89 @@ def test_files_from_the_usual_exporters_are_compiled(public_data, name):
     flame, plain = romflame.load_flame(keys), romflame.load_flame(keys | {"compiled": False})
     assert path_of(flame) == "compiled"
     assert flame.drive(U, DT) == pytest.approx(plain.drive(U, DT), abs=2e-5)
+
+
+class TimeFirst(nn.Module):
+    """A GRU in torch's default layout, [time, batch, 1]."""
+
+    def __init__(self, every_step):
+        super().__init__()
+        torch.manual_seed(0)
+        self.cell, self.out, self.every_step = nn.GRU(1, 5), nn.Linear(5, 1), every_step
+
+    def forward(self, x):
+        steps = self.out(self.cell(x)[0])
+        return steps if self.every_step else steps[-1]
+
+
+@pytest.mark.parametrize("kind", ["onnx", "ensemble"])
+@pytest.mark.parametrize("every_step", [False, True])
+@pytest.mark.parametrize("free", [{}, {1: "batch"}, {0: "time", 1: "batch"}], ids=str)
+def test_a_recurrent_network_with_time_first(free, every_step, kind, tmp_path):
+    module = TimeFirst(every_step)
+    keys = {"input_names": ["x"], "dynamic_axes": {"x": free}}
+    path = saved(module, tmp_path / "gru.onnx", (TAPS, 1, 1), **keys)
+    flame = PLAIN | {"type": kind, "path": path, "taps": TAPS, "order": "oldest_first"}
+    rows = np.r_[np.zeros((1, TAPS)), histories(U)[:, ::-1]]
+    with torch.no_grad():
+        q = TimeFirst(False)(torch.tensor(rows.T[..., None]).float()).numpy().ravel()
+    assert romflame.load_flame(flame).drive(U, DT) == pytest.approx(q[1:] - q[0], abs=5e-6)
+
+
+class Centring(nn.Linear):
+    def forward(self, x):
+        return super().forward(x - x.mean(dim=0))
+
+
+def test_a_network_that_mixes_the_histories_of_a_batch_is_refused(tmp_path):
+    keys = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
+    path = saved(Centring(TAPS, 1), tmp_path / "mixing.onnx", **keys)
+    with pytest.raises(romflame.InputError, match="depends on the others in the batch"):
+        romflame.load_flame(PLAIN | {"path": path})
+
+
+class GaussianProcess(nn.Module):
+    """Its large weights nearly cancel, which costs float32 most of its digits."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.points = nn.Parameter(0.1 * torch.randn(120, 1) + 0.02 * torch.randn(120, TAPS))
+        kernel = self.kernel(self.points).double() + 1e-6 * torch.eye(120)
+        wanted = torch.tanh(self.points[:, 5:15].mean(dim=1, keepdim=True)).double()
+        self.weights = nn.Parameter(torch.linalg.solve(kernel, wanted).float())
+
+    def kernel(self, x):
+        return torch.exp(-((x[:, None] - self.points) ** 2).sum(dim=2) / 60)
+
+    def forward(self, x):
+        return self.kernel(x) @ self.weights
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("make", [GaussianProcess, lambda: mlp().half()], ids=["GP", "float16"])
+def test_a_graph_with_coarse_rounding_is_linearised_and_run(make, compiled, tmp_path):
+    module = make()
+    keys = {"path": saved(module, tmp_path / "coarse.onnx"), "compiled": compiled}
+    flame, rest = romflame.load_flame(PLAIN | keys), torch.zeros(1, TAPS, dtype=torch.float64)
+    taps = torch.autograd.functional.jacobian(module.double(), rest).ravel().numpy()
+    s = 2j * np.pi * np.linspace(0, 300, 7)
+    exact = np.polyval(taps[::-1], np.exp(-s * DT))
+    assert flame.transfer(s) == pytest.approx(exact, abs=0.015 * abs(exact).max())
+    case = burner(flame, acoustics={"damping": 300.0}, run={"max_frequency": 800.0})
+    assert romflame.run(case).state == "stable"
+
+
+def test_a_sparse_tensor_from_another_file_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "secret").write_bytes(np.ones(2, np.float32).tobytes())
+    model = onnx.load(saved(mlp(), tmp_path / "sparse.onnx"))
+    values = onnx.TensorProto(name="s", dims=[2], data_type=1, data_location=1)
+    values.external_data.add(key="location", value="secret")
+    indices = onnx.numpy_helper.from_array(np.arange(2))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [2]))
+    (tmp_path / "sparse.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(romflame.InputError, match="from another file, 'secret'"):
+        romflame.load_flame(PLAIN | {"path": "sparse.onnx"})
+    with pytest.raises(romflame.InputError, match="from another file, 'secret'"):
+        romflame.predict("sparse.onnx", {"x": [1.0]})

@@ -71,3 +71,18 @@ def test_a_table_cannot_say_which_of_two_growing_modes_wins(tmp_path):
     start = {"frequency": min(first, second, key=lambda m: m.growth_rate).frequency, "amplitude": 1}
     result = romflame.run(case, overrides={"run.start": start, "run.duration": 0.3})
     assert "The growth rate is that of the mode at" in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("flames.model.cutoff", True),
+        ("elements.plenum.length", True),
+        ("outlet.reflection", False),
+        ("outlet.reflection", {"numerator": [True]}),
+        ("run.seed", True),
+    ],
+)
+def test_a_boolean_is_no_number(key, value):
+    with pytest.raises(InputError, match=rf"{key}.*expected a number, found (true|false)"):
+        romflame.run(burner(SATURATING), overrides={key: value})

@@ -169,3 +169,23 @@ def test_the_fit_continues_a_response_to_complex_s_and_onto_any_step(low, top, d
         taps = fit.filters.on_grid(dt)
         stepped = np.exp(-s[:, None] * np.arange(len(taps)) * dt) @ taps
         np.testing.assert_allclose(stepped, fit.filters.response(s), rtol=2e-3)
+
+
+@pytest.mark.parametrize("law", [tables.saturating, tables.ragged])
+def test_the_tail_of_a_table_adds_no_modes(load, law):
+    def listed(flame, growth):
+        found = romflame.modes(rigs.burner(flame), max_frequency=480, max_growth=growth).modes
+        return [pytest.approx(mode.frequency, abs=5) for mode in found if mode.frequency]
+
+    exact = {"type": "n_tau", "n": 1 / np.hypot(1, 0.5), "tau": 0.003, "cutoff": 150.0}
+    true, found = listed(exact, 450), [each.expected for each in listed(load(law), 450)]
+    assert all(frequency in true for frequency in found)
+    assert all(frequency in found for frequency in listed(exact, 150))
+
+
+def test_a_tone_above_the_table_does_not_saturate_it(load):
+    model, time = load(), np.arange(40_000) * 1e-5
+    tone = np.exp(2j * np.pi * 100 * time)
+    q = model.drive(0.4 * tone.real + 0.5 * np.cos(2 * np.pi * 2300 * time), 1e-5)
+    found = 2 * np.mean((q / tone)[20_000:]) / 0.4
+    assert found == pytest.approx(tables.saturating(100, 0.4), rel=0.01)

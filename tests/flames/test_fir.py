@@ -38,3 +38,13 @@ def test_files_of_taps(tmp_path, text, keys):
 def test_doubtful_taps_are_refused(tmp_path, text, message):
     with pytest.raises(romflame.InputError, match=message):
         load(tmp_path, text)
+
+
+@pytest.mark.parametrize("taps", [[0, 0, 0, 1.0], [0, 1.0], [0.2, 0.5, 0.3]])
+def test_in_a_rig_coarse_taps_keep_their_response_within_their_band(taps):
+    model = romflame.load_flame({"type": "fir", "taps": taps, "dt": 1e-3})
+    s = 2j * np.pi * np.linspace(0, model.traits.band, 50)
+    assert model.traits.band == 400
+    assert model.within(5000).transfer(s) == pytest.approx(
+        np.polyval(taps[::-1], np.exp(-1e-3 * s)), abs=0.012
+    )

@@ -198,3 +198,22 @@ def test_numpy_files_are_never_unpickled(tmp_path):
 def test_a_file_that_is_not_what_its_name_says_is_refused(text_file, suffix):
     with pytest.raises(InputError, match=re.escape(f"table{suffix}: ")):
         read_dataset(text_file("t,u\n" + "0,1\n" * 50, f"table{suffix}"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "mark", "keys", "attributes"),
+    [
+        ("f4", 9.969209968386869e36, {}, {}),
+        ("f8", 9.969209968386869e36, {}, {}),
+        ("i2", -32767, {"fillvalue": -32767}, {}),
+        ("f4", -999.9, {}, {"missing_value": [-1.0, -999.9]}),
+    ],
+)
+def test_what_netcdf_writes_for_a_missing_sample(kind, mark, keys, attributes, tmp_path):
+    with h5py.File(tmp_path / "p.nc", "w") as file:
+        file.create_dataset("p", data=np.array([1, 2, mark], kind), **keys).attrs.update(attributes)
+        file["counts"] = np.array([1, -32767], "i2")
+    data = read_dataset(tmp_path / "p.nc")
+    assert data.array("counts").tolist() == [1, -32767]
+    with pytest.raises(InputError, match=r"row 3.*missing"):
+        data.array("p")

@@ -78,3 +78,18 @@ def test_a_faulty_restart_is_named(text_file, tmp_path, restart, message):
 def test_any_other_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match="folder without OpenFOAM's time folders"):
         read_dataset(tmp_path)
+
+
+def test_a_field_whose_name_ends_like_a_restart(text_file, tmp_path):
+    for name, value in (("p", 1), ("p_0", 2)):
+        text_file(HEADER + f"0 {value} 0\n1 {value} 0\n", f"probes/0/{name}")
+    for name, value in (("p", 1), ("p_0", 2)):
+        signal = read_signal(Channel(path=tmp_path, column=name, probe=0))
+        assert signal.values.tolist() == [value] * 2
+
+
+def test_a_restart_that_was_abandoned_for_an_earlier_one(text_file, tmp_path):
+    for start, end in ((0, 5), (5, 6), (4, 20)):
+        rows = "".join(f"{step / 100} {start} 0\n" for step in range(start + 1, end + 1))
+        text_file(HEADER + rows, f"probes/{start / 100:g}/p")
+    assert read_signal(Channel(path=tmp_path, probe=0)).values.tolist() == [0] * 4 + [4] * 16

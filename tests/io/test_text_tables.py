@@ -84,7 +84,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(text_file, form):
     ("text", "key", "message"),
     [
         ("t,u\n0,1.5\n\n# c\n1,oops\n2,3.5\n", "u", r"'u': row 5: found 'oops'"),
-        ("t,u\n0,1.5\n1,\n2,3.5\n", "u", "row 3: found NaN or no value"),
+        ("t,u\n0,1.5\n1,\n2,3.5\n", "u", "row 3: found NaN or a missing value"),
         ("t,u\n0,1.5\n1,-inf\n2,3.5\n", "u", "row 3: found infinity"),
         ("t,u\n0,1.5\n1,1_000\n2,3.5\n", "u", "row 3: found '1_000'"),
         ("t,u\nabout 0,1.5\n1,2.5\n2,3.5\n", "t", "row 2: found 'about 0'"),

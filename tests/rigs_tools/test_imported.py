@@ -222,3 +222,11 @@ def test_damping_in_each_form(name, value, tmp_path):
 def test_bad_tables_are_refused(changes, keys, message, tmp_path):
     with pytest.raises(romflame.InputError, match=message):
         romflame.load_combustor(tube_table(tmp_path, changes, **keys))
+
+
+def test_an_hdf5_file_with_vectors_must_say_which_way_it_is_stored(tmp_path):
+    case = case_of(saved(tmp_path, {"A": A.T, "B": B[:, 0], "C": OUT[0]}, ".h5"), ["f"], ["u"])
+    with pytest.raises(romflame.InputError, match="transposed = true"):
+        romflame.load_combustor(case)
+    case["acoustics"]["transposed"] = True
+    assert_allclose(response(case, S), transfer(A, B[:, :1], OUT[:1]), rtol=1e-8)

@@ -164,3 +164,8 @@ def test_noisedyn_has_the_modes_that_oscilos_finds(public_data, tmp_path):
     case = romflame.import_oscilos(public_data / "oscilos-noisedyn", tmp_path / "case.toml")
     wanted = [-197.9512 + 2j * np.pi * 53.7095, 160.3373 + 2j * np.pi * 186.3555]
     assert_allclose(eigenvalues(case, 400, 220), wanted, atol=2)
+
+
+def test_two_rows_get_a_third_between_them(tmp_path):
+    case = romflame.load_case(imported(tmp_path, Geometry="0 0.02 0 0\n1 0.06 0 0"))
+    assert [(each.length, each.radius) for each in case.elements] == [(0.5, 0.02), (0.5, 0.04)]

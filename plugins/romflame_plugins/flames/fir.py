@@ -10,6 +10,7 @@ from romflame.flame import FlameModel, FlameSettings, HistoryFlame, Loader, Trai
 from romflame.io import Channel
 
 _LONGEST_LAG = 2.0  # s; far beyond any flame's, so that it shows times in ms or on a clock
+_PASS_BAND = 0.4  # of the sampling rate: up to there, a rig meets the taps' own response
 _PER_SECOND = ("1/s", "s^-1", "s-1", "Hz")
 
 
@@ -19,7 +20,7 @@ class Fir(Channel, FlameSettings):
     path: InputPath | None = None  # type: ignore[assignment]
     taps: Annotated[tuple[float, ...], Field(min_length=1)] | None = None
     band: Positive | None = None
-    """Where the taps can be trusted, in Hz; by default up to their Nyquist frequency."""
+    """Where the taps can be trusted, in Hz; by default up to 0.4/dt, where their gain fades."""
 
     def load(self, loader: Loader) -> FlameModel:
         if (self.path is None) == (self.taps is None):
@@ -27,7 +28,8 @@ class Fir(Channel, FlameSettings):
             raise InputError(f"expected one of taps and path, found {found}")
         taps, dt = self._from_file(loader) if self.taps is None else self._inline()
         facts = {"taps": len(taps), "low_frequency_gain": float(taps.sum())}
-        return HistoryFlame.fir(taps, dt).declaring(Traits(0, band=self.band, facts=facts))
+        band = min(self.band or np.inf, _PASS_BAND / dt)
+        return HistoryFlame.fir(taps, dt).declaring(Traits(0, band=band, facts=facts))
 
     def _inline(self) -> tuple[Reals, float]:
         if others := self.model_fields_set & (Channel.model_fields.keys() - {"dt", "scale"}):

@@ -7,14 +7,14 @@ linear filter and makes no harmonics. No single causal filter follows a measured
 a and b trim it to the table at the frequency that u has. They fade to 1 and 0 towards rest.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from romflame import Complexes, Reals, jit
 from romflame.flame import FlameModel, Kernel, Traits, bank_advance, bank_output, filter_bank
-from romflame.signals import Filters, harmonic_rates, harmonics_of, phasors
+from romflame.signals import SplineFilters, harmonic_rates, harmonics_of, phasors
 from romflame_plugins.flames.fdf.envelope import Envelope, envelope_advance
 from romflame_plugins.flames.fdf.table import Table, bracket, held
 
@@ -22,7 +22,7 @@ from romflame_plugins.flames.fdf.table import Table, bracket, held
 @dataclass(frozen=True, eq=False)
 class ScheduledFilters(FlameModel):
     table: Table
-    filters: Filters
+    filters: SplineFilters
     """A few channels, of which the filter of each level is a blend."""
     levels: Reals
     """Rising amplitudes."""
@@ -48,11 +48,20 @@ class ScheduledFilters(FlameModel):
         return self.table.at(frequency, amplitude)
 
     @cached_property
-    def _at_rest(self) -> Filters:
+    def _at_rest(self) -> SplineFilters:
         return self.filters.mixed(self.blends[:1].T)
 
     def transfer(self, s: Complexes) -> Complexes:
         return self._at_rest.response(s)[..., 0]
+
+    def without_tail(self) -> FlameModel:
+        return self._without_tail
+
+    @cached_property
+    def _without_tail(self) -> FlameModel:
+        tolerance = 0.03 + self.traits.facts["rms_misfit_at_rest"]
+        filters = self._at_rest.without_tail(self.trim_frequency[::4], tolerance)
+        return replace(self, filters=filters, blends=np.ones((1, 1)))
 
     def periodic(self, frequency: Reals, u: Complexes, samples: int = 64) -> Complexes:
         count = u.shape[1]

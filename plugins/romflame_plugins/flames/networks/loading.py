@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -71,7 +72,7 @@ class Onnx(FlameSettings):
                 memory=0,
                 band=band,
                 amplitude_range=self.amplitude_range or (info.amplitude_range if info else None),
-                noise_floor=scaled.noise_floor(),
+                noise_floor=scaled.noise_floor,
                 runtime="onnxruntime",
             )
             flames = []
@@ -117,12 +118,11 @@ class Onnx(FlameSettings):
         return _Scaled(graph, order, offset, scale, self.output_scale, self.output_offset)
 
     def _members(self, scaled: "_Scaled", info: ModelInfo | None) -> range:
-        try:
-            at_rest = scaled(np.zeros((1, scaled.graph.taps)))[0]
-        except Exception as error:  # onnxruntime has a class of its own for each cause
-            raise InputError(f"onnxruntime cannot run it: {error}") from None
+        at_rest = scaled(np.zeros((1, scaled.graph.taps)))[0]
         if not np.isfinite(at_rest).all():
             raise InputError("gives NaN or infinity for u = 0, expected a number")
+        if self.member is None and (newest := scaled.newest_step()) is not None:
+            return range(newest, newest + 1)
         if len(at_rest) > 1 and not (info or self.outputs_are_members or self.member is not None):
             raise InputError(
                 f'expected one q for a history, found {len(at_rest)}. Use type = "ensemble" if '
@@ -140,7 +140,7 @@ class Onnx(FlameSettings):
         """Each member as a function of histories, newest first, and why it is not compiled."""
         reason = "switched off"
         if self.compiled:
-            reason = "not a dense network"
+            reason = "not a dense network in float32 or float64"
             if traced := dense_networks(scaled.graph):
                 networks = {member: scaled.folded_into(traced[member]) for member in members}
                 if _agree(networks, scaled):
@@ -166,9 +166,27 @@ class _Scaled:
         chosen = outputs if self.member is None else outputs[:, self.member]
         return np.asarray(chosen.astype(float) * self.output_scale + self.output_offset)
 
+    def newest_step(self) -> int | None:
+        """If there is an output for every time step, the one for the present.
+
+        It is then the only one that feels the newest sample, whereas all members of an ensemble do.
+        """
+        histories = np.full((2, self.graph.taps), 0.1)
+        histories[1, 0] = -0.4
+        before, after = self(histories)
+        moved = np.flatnonzero(before != after)
+        return int(moved[0]) if len(before) == self.graph.taps > 1 and len(moved) == 1 else None
+
+    @cached_property
     def noise_floor(self) -> float:
-        at_rest = self(np.zeros((1, self.graph.taps))) - self.output_offset
-        return FLOAT32_NOISE * max(1.0, float(abs(at_rest).max()))
+        """The rounding noise in q near rest, from fourth differences along a short line."""
+        direction = np.cos(np.linspace(0.5, 7, self.graph.taps))
+        q = self(np.outer(np.linspace(-0.02, 0.02, 200), direction))
+        # The largest few may be the corners of a ReLU. Those of white noise have a std of √70.
+        std = np.quantile(abs(np.diff(q, 4, axis=0)), 0.8, axis=0) / (1.28 * np.sqrt(70))
+        # An output that hardly moves along the line would hide its last digit.
+        last_digit = np.finfo(self.graph.dtype).eps * abs(q - self.output_offset).max()
+        return float(max(3 * std.max(), last_digit, FLOAT32_NOISE))
 
     def folded_into(self, network: DenseNetwork) -> DenseNetwork:
         inputs = network.inputs / self.input_scale
@@ -190,7 +208,7 @@ def _agree(networks: dict[int, DenseNetwork], scaled: _Scaled) -> bool:
     histories = sliding_window_view(np.append(np.zeros(taps - 1), u), taps)[checked, ::-1]
     at_rest = scaled(np.zeros((1, taps)))
     expected = scaled(histories) - at_rest
-    allowed = 1e-4 * expected.std(axis=0) + 30 * scaled.noise_floor()
+    allowed = 1e-4 * expected.std(axis=0) + 30 * scaled.noise_floor
     return all(
         abs(HistoryFlame(network, 1.0, taps).drive(u, 1.0)[checked] - expected[:, member]).max()
         <= allowed[member]

@@ -52,7 +52,7 @@ def dense_networks(graph: Graph) -> list[DenseNetwork] | None:
     """One network for each output, or None if the graph is of another kind."""
     model = graph.model()
     cuts = _cuts(list(model.graph.node), graph.input)
-    if cuts is None or (graph.cases or 1) > 1:
+    if cuts is None or (graph.cases or 1) > 1 or graph.dtype == np.float16:
         return None
     at_rest = graph.feed(np.zeros((1, graph.taps)))
     results = [cut.result for cut in cuts]
@@ -63,6 +63,8 @@ def dense_networks(graph: Graph) -> list[DenseNetwork] | None:
     operands = [*(name for cut in cuts for name in cut.operands), graph.output]
     shapes = [feed[cut.result].shape for cut in cuts for _ in cut.operands]
     matrix, bias = _read_matrix(_session_with(model, operands, feed), feed, operands, shapes)
+    if not np.isfinite(matrix.data).all():  # float16 inside, which the probe overflows
+        return None
     sizes = [example.size for example in examples]
     matrix, bias, layers = _with_products_as_squares(matrix, bias, cuts, sizes, graph.taps)
     units = sum(layer.size for layer in layers)
