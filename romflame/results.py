@@ -129,7 +129,8 @@ class Result(Record, ABC):
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. Failed checks are listed among the warnings too."""
         document: dict[str, Any] = json.loads(self.model_dump_json())
-        return document | {"warnings": [*self.failures, *self.warnings]}
+        warnings = [*self.failures, *self.warnings]
+        return document | {"warnings": warnings, "headline": self.headline()}
 
     def to_dataframe(self) -> "pd.DataFrame":
         import pandas as pd

@@ -174,7 +174,9 @@ class Flame(_Heating):
         arriving = chain.section
         q, disturbance = chain.builder.input(), chain.builder.input()
         u = arriving.velocity / chain.mean_velocity
-        chain.flames.append(FlamePort(chain.element, self.model, q, u, chain.x))
+        chain.flames.append(
+            FlamePort(chain.element, self.model, q, u, chain.x, arriving.flow.velocity)
+        )
         if chain.switches.cold:
             self._add_heat(chain, Fluctuation())
             return

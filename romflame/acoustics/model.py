@@ -20,6 +20,8 @@ class FlamePort:
     q: int
     u: Fluctuation
     x: float | None = None
+    velocity: float | None = None
+    """ū in m/s where u is taken, if the acoustics know it."""
 
 
 @dataclass(frozen=True)

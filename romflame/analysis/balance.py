@@ -12,6 +12,7 @@ from romflame.signals.periodic import harmonic_rates
 
 Periodic = Callable[[Reals, Complexes, int], Complexes]
 """A flame's settled response, as `FlameModel.periodic`."""
+_ROUGHNESS = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +92,16 @@ class Balance:
         each = [flame(frequency, u[:, i], samples) for i, flame in enumerate(self.flames)]
         return np.stack(each, axis=1)
 
-    def _residuals(self, x: Reals, log_scale: Complexes) -> Reals:
+    def orbit(self, x: Reals) -> Orbit:
+        frequency, u = self._orbits(x[None])
+        return Orbit(float(frequency[0]), u[0])
+
+    def residuals(self, x: Reals, log_scale: Complexes, gains: Reals | None = None) -> Reals:
+        """For [cases, unknowns], each with a factor of `gains` on the flames' response."""
         frequency, u = self._orbits(x)
         distinct, position = np.unique(frequency, return_inverse=True)
         log_det, answers = self.acoustics.at(acoustic_rates(distinct, u.shape[2]))
-        q = self.heat_release(frequency, u)
+        q = self.heat_release(frequency, u) * (1 if gains is None else gains[:, None, None])
         q[:, :, np.arange(u.shape[2]) != 1] *= self.feedback
         miss = u - np.einsum("ckij,cjk->cik", answers[position], q)
         if len(self.flames) == 1:
@@ -103,8 +109,8 @@ class Balance:
             miss[:, :, 1:] *= np.exp(log_det - log_scale)[position, None, 1:]
         return self._flattened(miss / abs(u[:, self._loudest, 1, None, None]))
 
-    def _prepared(self) -> tuple[Reals, Callable[[Reals], Reals], Callable[[Reals], Reals]]:
-        """The start as unknowns, the residual, and its Jacobian."""
+    def unknowns(self) -> tuple[Reals, Reals, Complexes]:
+        """The start as unknowns, their steps for finite differences, and the residuals' scale."""
         lead = self.start.u[self._loudest, 1]
         turned = self.start.u * (abs(lead) / lead) ** np.arange(self.start.u.shape[1])
         x = self._flattened(turned[None] / abs(lead))[0]
@@ -114,21 +120,35 @@ class Balance:
         log_scale = log_det + np.log1p(abs(answers[..., 0, 0]))
         nudges = np.full(len(x), max(1e-6, np.sqrt(self.noise / abs(lead))))
         nudges[0] /= 10
+        return x, nudges, log_scale
+
+    def _prepared(self) -> tuple[Reals, Callable[[Reals], Reals], Callable[[Reals], Reals]]:
+        """The start as unknowns, the residual, and its Jacobian."""
+        x, nudges, log_scale = self.unknowns()
 
         def jacobian(x: Reals) -> Reals:
-            here, *nudged = self._residuals(np.vstack([x, x + np.diag(nudges)]), log_scale)
+            here, *nudged = self.residuals(np.vstack([x, x + np.diag(nudges)]), log_scale)
             return np.asarray((np.array(nudged) - here).T / nudges)
 
-        return x, lambda x: self._residuals(x[None], log_scale)[0], jacobian
+        return x, lambda x: self.residuals(x[None], log_scale)[0], jacobian
 
     def solved(self) -> Orbit | None:
         x, residual, jacobian = self._prepared()
-        x, miss = _newton(x, residual, jacobian, 1e-8 + 10 * self.noise / self.start.amplitude)
-        frequency, u = self._orbits(x[None])
+        x, miss, _ = newton(x, residual, jacobian, 1e-8 + 10 * self.noise / self.start.amplitude)
         # Models that are driven in time, or interpolated, are not smooth to the last digit.
         solved = miss < 1e-5 + 30 * self.noise / self.start.amplitude
         within = -0.5 < x[0] < 1 and -16 < x[1] < 5
-        return Orbit(float(frequency[0]), u[0]) if solved and within else None
+        rough = _ROUGHNESS * self.orbit(x).amplitude
+        if (
+            within
+            and not solved
+            and miss < 0.1
+            and self.noise < rough / 10
+            and self.start.u.shape[1] > 2
+        ):
+            # A flame with a corner, stepped in time, is rough on a fine scale: look past that.
+            return replace(self, start=self.orbit(x), noise=2 * rough).solved()
+        return self.orbit(x) if solved and within else None
 
     def slope(self) -> float:
         """At a solution, the change of growth rate (1/s) with the logarithm of the amplitude."""
@@ -146,12 +166,20 @@ class Balance:
         return float(change * 2 * np.pi * self.start.frequency)
 
 
-def _newton(
-    x: Reals, residual: Callable[[Reals], Reals], jacobian: Callable[[Reals], Reals], goal: float
-) -> tuple[Reals, float]:
-    """Damped Newton steps, with Broyden's updates for as long as they serve."""
-    miss, matrix, fresh = residual(x), None, False
-    for _ in range(60):
+def newton(
+    x: Reals,
+    residual: Callable[[Reals], Reals],
+    jacobian: Callable[[Reals], Reals],
+    goal: float,
+    matrix: Reals | None = None,
+    most_steps: int = 60,
+) -> tuple[Reals, float, Reals | None]:
+    """Damped Newton steps, with Broyden's updates for as long as they serve.
+
+    Returns the solution, the norm of its residual, and the last estimate of the Jacobian.
+    """
+    miss, fresh = residual(x), False
+    for _ in range(most_steps):
         size = float(np.linalg.norm(miss))
         if not size > goal:
             break
@@ -176,7 +204,7 @@ def _newton(
         x, miss, fresh = x + step, following, False
         if np.linalg.norm(miss) > 0.7 * size:
             matrix = None
-    return x, float(np.linalg.norm(miss))
+    return x, float(np.linalg.norm(miss)), matrix
 
 
 def with_feedback(balance: Balance, harmonics: int) -> Orbit | None:

@@ -13,6 +13,7 @@ from romflame.arrays import Complexes, Reals
 from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
 from romflame.errors import InputError, located
+from romflame.flame.model import FlameModel
 from romflame.io.store import Variable
 from romflame.results import Record, Result, Table, distinct, fact_tables
 from romflame.settings import Overrides
@@ -135,13 +136,15 @@ def modes(
         amplitude=amplitude,
         facts=dict(combustor.acoustics.facts),
         layout=layout_of(combustor.acoustics),
-        warnings=distinct(*warnings, *_cautions(combustor, found, amplitude)),
+        warnings=distinct(*warnings, *_cautions(combustor, found, amplitude, top)),
         provenance=combustor.provenance,
         arrays=arrays | (_shapes(combustor.acoustics, loop, roots) if shapes and found else {}),
     )
 
 
-def _cautions(combustor: Combustor, found: list[Mode], amplitude: float) -> list[str | None]:
+def _cautions(
+    combustor: Combustor, found: list[Mode], amplitude: float, window: float
+) -> list[str | None]:
     cautions, limit = list[str | None](), combustor.acoustics.max_frequency
     if any(mode.frequency > limit for mode in found):
         cautions.append(
@@ -150,8 +153,26 @@ def _cautions(combustor: Combustor, found: list[Mode], amplitude: float) -> list
     for port, model in zip(combustor.acoustics.flames, combustor.flames, strict=True):
         growing = (mode.frequency for mode in found if mode.growth_rate > 0)
         cautions += [outside_band(port.model, model.traits, frequency) for frequency in growing]
+        cautions.append(_end_of_evidence(port.model, model, found, window))
         cautions.append(outside_range(port.model, model.traits, amplitude) if amplitude else None)
     return cautions
+
+
+def _end_of_evidence(name: str, model: FlameModel, found: list[Mode], window: float) -> str | None:
+    traits = model.traits
+    known = [traits.coverage.amplitudes_at(mode.frequency) for mode in found if mode.frequency]
+    smallest = max((amplitudes[0] for amplitudes in known if amplitudes), default=0)
+    if not traits.has_limits or (
+        all(known) and smallest <= 0.1 and window < (traits.band or np.inf)
+    ):
+        return None
+    amplitudes = (
+        f", at amplitudes from {smallest:.2g}" if smallest > 0.1 and not traits.linear else ""
+    )
+    return (
+        f"The evidence of the flame model {name!r} covers {traits.coverage}{amplitudes}. "
+        "`run` says whether a mode beyond it could grow."
+    )
 
 
 def motions(loop: LinearLoop, roots: Complexes) -> Complexes:

@@ -1,17 +1,17 @@
 """`cycles`: limit cycles found directly by harmonic balance, stable and unstable ones."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from romflame.analysis.balance import Balance, Orbit, Periodic, acoustic_rates, with_feedback
-from romflame.analysis.eigenmodes import DEFAULT_GROWTH, Mode, trusted_frequency
-from romflame.analysis.linear import LinearLoop
-from romflame.analysis.seeds import SMALLEST, from_modes, scanned
-from romflame.analysis.stability import growing_on
+from romflame.analysis.balance import Orbit, Periodic, acoustic_rates
+from romflame.analysis.cycle_search import CycleSearch, Found
+from romflame.analysis.eigenmodes import Mode, trusted_frequency
+from romflame.analysis.rest import Rest
+from romflame.analysis.seeds import SMALLEST
 from romflame.arrays import Complexes, Reals
 from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
@@ -21,14 +21,12 @@ from romflame.results import Record, Result, Table, distinct, fact_tables
 from romflame.settings import Overrides
 from romflame.simulation.describing import operating_point
 from romflame.simulation.oscillation import named_harmonics, signal_units
-from romflame.simulation.stepping import time_step
 from romflame.simulation.trust import is_table, left_open_by_a_table, outside_band, outside_range
 
 STABILITY_TEST = (
-    "A cycle is stable if its growth rate falls as its amplitude rises, and no other mode grows "
-    "on top of it: no Floquet exponent is positive."
+    "A cycle is stable if nothing grows on top of it: no Floquet exponent is positive, and a slow "
+    "growth rate falls as the amplitude rises."
 )
-_MOST_HARMONICS = 16
 
 
 class Estimate(Record):
@@ -60,14 +58,28 @@ class CyclesResult(Result):
     linearly_stable: bool
     max_frequency: float
     max_amplitude: float
+    undetermined: tuple[str, ...] = ()
+    """What the answer hangs on that the inputs do not say, each with what would settle it."""
     stability_test: str = STABILITY_TEST
     facts: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def state(self) -> str:
+        """As for a run; "bistable" is a stable rest beside a stable cycle."""
+        if self.undetermined:
+            return "undetermined"
+        if any(cycle.stable for cycle in self.cycles):
+            return "bistable" if self.linearly_stable else "limit_cycle"
+        return "stable" if self.linearly_stable else "growing"
 
     @property
     def threshold(self) -> float | None:
         """The amplitude that triggers an oscillation, if rest is stable but not the only state."""
         repelling = (cycle.amplitude for cycle in self.cycles if cycle.slope > 0)
         return min(repelling, default=None) if self.linearly_stable else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"state": self.state, "in_range": not self.failures}
 
     def headline(self) -> str:
         rest = "Rest is stable" if self.linearly_stable else "Rest is unstable"
@@ -78,9 +90,12 @@ class CyclesResult(Result):
             for cycle in self.cycles
             if cycle.stable
         ]
-        if stable:
-            return f"{rest}. Stable limit cycle at {'; and at '.join(stable)}."
-        return f"{rest}. No stable limit cycle up to an amplitude of {self.max_amplitude:g}."
+        found = f"Stable limit cycle at {'; and at '.join(stable)}."
+        if not stable:
+            found = f"No stable limit cycle up to an amplitude of {self.max_amplitude:g}."
+        return " ".join(
+            ["Undetermined." if self.undetermined else f"{rest}.", found, *self.failures]
+        )
 
     def tables(self) -> list[Table]:
         def pair(estimate: Estimate | None) -> tuple[float | None, float | None]:
@@ -116,10 +131,9 @@ def cycles(
     harmonics: int | None = None,
     max_frequency: float | None = None,
     max_amplitude: float = 5.0,
-    starts: Sequence[Orbit] = (),
 ) -> CyclesResult:
     """Every limit cycle with a fundamental up to `max_frequency` and an amplitude of u up to
-    `max_amplitude`. By default, all `harmonics` that plane waves carry feed back, up to 16."""
+    `max_amplitude`. By default, all `harmonics` that matter feed back, up to 40."""
     combustor = load_combustor(case, flame, overrides)
     top = trusted_frequency(combustor) if max_frequency is None else max_frequency
     if not (0 < top < np.inf and 10 * SMALLEST <= max_amplitude <= 100):
@@ -131,130 +145,93 @@ def cycles(
     if harmonics is not None and not 1 <= harmonics <= 64:
         raise InputError(f"harmonics: expected 1 to 64, found {harmonics}")
     with located(combustor.case.source):
-        search = _Search(combustor, top, harmonics)
-        growing = search.loop.growing(top)
-        seeds = [] if combustor.linear else search.seeds(growing, max_amplitude)
-        found = list(search.cycles(seeds, starts, max_amplitude))
+        rest = Rest(combustor)
+        search = CycleSearch(rest, top, max_amplitude, harmonics)
+        found = [described(each, search) for each in search.cycles()]
+        doubts = rest.doubts(not len(rest.growing))
     found.sort(key=lambda each: (not each[0].stable, -each[0].amplitude))
+    warnings = [text for cycle, _, texts in found if cycle.stable for text in texts]
     if combustor.linear:
-        search.warnings.append("No flame is nonlinear, so nothing limits an amplitude.")
+        warnings.append("No flame is nonlinear, so nothing limits an amplitude.")
     if any(map(is_table, combustor.flames)):
-        search.warnings.append(left_open_by_a_table(growing))
-    listed = tuple(cycle for cycle, _ in found)
+        warnings.append(left_open_by_a_table(rest.growing))
+    listed = tuple(cycle for cycle, *_ in found)
     return CyclesResult(
         cycles=listed,
-        linearly_stable=not len(growing),
+        linearly_stable=not len(rest.growing),
+        undetermined=tuple(doubts),
+        failures=distinct(*doubts, *_outside_the_band(combustor, rest.growing, listed)),
         facts=dict(combustor.acoustics.facts),
         max_frequency=top,
         max_amplitude=max_amplitude,
-        warnings=distinct(*combustor.all_warnings, *search.warnings),
+        warnings=distinct(*combustor.all_warnings, *warnings),
         provenance=combustor.provenance,
-        arrays=_arrays(combustor, listed, [signals for _, signals in found]),
+        arrays=_arrays(combustor, listed, [signals for _, signals, _ in found]),
     )
 
 
-class _Search:
-    def __init__(self, combustor: Combustor, top: float, harmonics: int | None) -> None:
-        self.combustor, self.top, self.harmonics = combustor, top, harmonics
-        self.loop = LinearLoop.of(combustor)
-        self.warnings: list[Any] = []
+def _outside_the_band(
+    combustor: Combustor, growing: Complexes, found: Sequence[Cycle]
+) -> list[str | None]:
+    """If the rig oscillates, but nowhere that its flame models cover."""
+    frequencies = [cycle.frequency for cycle in found if cycle.stable] or [
+        *growing.imag / (2 * np.pi)
+    ]
+    flames = list(zip(combustor.acoustics.flames, combustor.flames, strict=True))
+    each = [
+        [outside_band(port.model, model.traits, f) for port, model in flames]
+        for f in frequencies
+        if f
+    ]
+    return each[0] if len(growing) and each and all(map(any, each)) else []
 
-    def seeds(self, growing: Complexes, largest: float) -> list[Orbit]:
-        if len(self.loop.flames) > 1:
-            damped = self.loop.eigenvalues((0, self.top), (-DEFAULT_GROWTH / 10, 0))
-            return from_modes(self.loop, np.append(growing, damped[damped.real < 0]), largest)
-        seeds = scanned(self.loop, self.top, largest)
-        # Just past onset a cycle is too faint for the scan to be sure of.
-        missed = [
-            s
-            for s in growing
-            if s.imag and all(abs(2 * np.pi * o.frequency / s.imag - 1) > 0.1 for o in seeds)
-        ]
-        return seeds + from_modes(self.loop, np.array(missed, complex), largest)
 
-    def _balance(self, start: Orbit) -> Balance:
-        return Balance.near(self.loop.acoustics, self.combustor.flames, start)
+def described(found: Found, search: CycleSearch) -> tuple[Cycle, Complexes, list[str | None]]:
+    """The cycle, the harmonics of every signal, and where it leaves its flames' coverage."""
+    combustor, orbit, simple = search.combustor, found.orbit, found.one_harmonic
+    acoustics, count = combustor.acoustics, combustor.case.run.harmonics
+    frequency = np.array([orbit.frequency])
+    shown = orbit.with_harmonics(max(count, orbit.u.shape[1] - 1))
+    q = search.balance(orbit).heat_release(frequency, shown.u[None])[0]
+    reading = search.loop.acoustics.reading([sensor.signal for sensor in acoustics.sensors])
+    answers = search.loop.acoustics.at(acoustic_rates(frequency, q.shape[1]), reading)[1][0]
+    signals = np.vstack([shown.u, q, np.einsum("kpj,jk->pk", answers, q)])
+    signals *= np.exp(-1j * np.angle(signals[0, 1]) * np.arange(q.shape[1]))
+    signals = signals[:, 1 : count + 1]
+    doubts = [
+        doubt
+        for port, model, u in zip(acoustics.flames, combustor.flames, orbit.u, strict=True)
+        for doubt in (
+            outside_band(port.model, model.traits, orbit.frequency),
+            outside_range(port.model, model.traits, abs(u[1]), orbit.frequency),
+        )
+    ]
+    amplitude = abs(orbit.u[0, 1])
+    cycle = Cycle(
+        frequency=orbit.frequency,
+        amplitude=amplitude,
+        stable=found.stable,
+        slope=found.slope,
+        growing_modes=tuple(map(Mode.at, found.rivals)),
+        harmonics=named_harmonics(acoustics, abs(signals).tolist()),
+        in_range=not any(doubts),
+        describing_function=_estimate(simple),
+        feedback=amplitude / abs(simple.u[0, 1]) - 1 if simple else None,
+        table=_estimate(_from_tables(simple, search)),
+    )
+    return cycle, signals, doubts
 
-    def _count(self, orbit: Orbit) -> int:
-        # No flame stops dead at the limit, so the time loop too carries a little beyond it.
-        carried = int(1.5 * self.combustor.acoustics.max_frequency / orbit.frequency)
-        return self.harmonics or min(max(carried, 2), _MOST_HARMONICS)
 
-    def cycles(
-        self, seeds: Iterable[Orbit], starts: Iterable[Orbit], largest: float
-    ) -> Iterator[tuple[Cycle, Complexes]]:
-        def is_new(orbit: Orbit | None, known: list[Orbit]) -> bool:
-            if orbit is None or orbit.frequency > self.top or orbit.amplitude > largest:
-                return False
-            if any(orbit.is_like(other) for other in known):
-                return False
-            known.append(orbit)
-            return True
+def _from_tables(start: Orbit | None, search: CycleSearch) -> Orbit | None:
+    models = search.combustor.flames
+    if start is None or not any(hasattr(model, "tabulated") for model in models):
+        return None
 
-        simple, full = list[Orbit](), list[Orbit]()
-        for seed in seeds:
-            if not is_new(self._balance(seed).solved(), simple):
-                continue
-            first, count = simple[-1], self._count(simple[-1])
-            orbit = first if count == 1 else with_feedback(self._balance(first), count)
-            if orbit is None:
-                self.warnings.append(
-                    f"The describing function has a cycle at {first.frequency:.5g} Hz, amplitude "
-                    f"{first.amplitude:.3g}, which vanishes when its harmonics feed back."
-                )
-            elif is_new(orbit, full):
-                yield self._described(orbit, first)
-        for start in starts:
-            if is_new(self._balance(start.with_harmonics(self._count(start))).solved(), full):
-                yield self._described(full[-1], None)
+    def raw(model: Any) -> Periodic:
+        return lambda f, u, samples: u * model.tabulated(f, abs(u[:, 1]))[:, None]
 
-    def _described(self, orbit: Orbit, simple: Orbit | None) -> tuple[Cycle, Complexes]:
-        combustor, balance = self.combustor, self._balance(orbit)
-        acoustics, models = combustor.acoustics, combustor.flames
-        slope = balance.slope()
-        frequency = np.array([orbit.frequency])
-        shown = orbit.with_harmonics(max(combustor.case.run.harmonics, orbit.u.shape[1] - 1))
-        q = balance.heat_release(frequency, shown.u[None])[0]
-        rivals = growing_on(orbit, q, self.loop, time_step(combustor), self.top)
-        reading = self.loop.acoustics.reading([sensor.signal for sensor in acoustics.sensors])
-        answers = self.loop.acoustics.at(acoustic_rates(frequency, q.shape[1]), reading)[1][0]
-        signals = np.vstack([shown.u, q, np.einsum("kpj,jk->pk", answers, q)])
-        signals *= np.exp(-1j * np.angle(signals[0, 1]) * np.arange(q.shape[1]))
-        signals = signals[:, 1 : combustor.case.run.harmonics + 1]
-        doubts = [
-            doubt
-            for port, model, u in zip(acoustics.flames, models, orbit.u, strict=True)
-            for doubt in (
-                outside_band(port.model, model.traits, orbit.frequency),
-                outside_range(port.model, model.traits, abs(u[1])),
-            )
-        ]
-        stable = slope < 0 and not rivals
-        self.warnings += doubts if stable else []
-        amplitude = abs(orbit.u[0, 1])
-        return Cycle(
-            frequency=orbit.frequency,
-            amplitude=amplitude,
-            stable=stable,
-            slope=slope,
-            growing_modes=tuple(map(Mode.at, rivals)),
-            harmonics=named_harmonics(acoustics, abs(signals).tolist()),
-            in_range=not any(doubts),
-            describing_function=_estimate(simple),
-            feedback=amplitude / abs(simple.u[0, 1]) - 1 if simple else None,
-            table=_estimate(self._from_tables(simple)),
-        ), signals
-
-    def _from_tables(self, start: Orbit | None) -> Orbit | None:
-        models = self.combustor.flames
-        if start is None or not any(hasattr(model, "tabulated") for model in models):
-            return None
-
-        def raw(model: Any) -> Periodic:
-            return lambda f, u, samples: u * model.tabulated(f, abs(u[:, 1]))[:, None]
-
-        flames = [raw(model) if hasattr(model, "tabulated") else model.periodic for model in models]
-        return replace(self._balance(start), flames=flames, noise=0.0).solved()
+    flames = [raw(model) if hasattr(model, "tabulated") else model.periodic for model in models]
+    return replace(search.balance(start), flames=flames, noise=0.0).solved()
 
 
 def _estimate(orbit: Orbit | None) -> Estimate | None:

@@ -12,18 +12,38 @@ from romflame.errors import InputError, choices, located
 from romflame.hooks import installed_registry
 from romflame.io import Signal, Variable, checked_step, read_signal
 from romflame.io.store import is_store
-from romflame.results import Provenance, file_hashes, load_result
+from romflame.results import Provenance, Record, file_hashes, load_result
 from romflame.settings import given_keys, validated
-from romflame.signals.verdict import judge
+from romflame.signals.recorded import Ended, judge_record
 from romflame.simulation.agreement import Agreement, against_reference, complaints
 from romflame.simulation.oscillation import OscillationResult, measured
 from romflame.simulation.recorder import MOST_SAMPLES
+
+
+class EndedCycle(Record):
+    frequency: float
+    amplitude: float
+    time: float
+    """When it stopped, in s from the start of the window."""
 
 
 class AnalyseResult(OscillationResult):
     kind: ClassVar[str] = "analyse"
 
     rms: float
+    ended: EndedCycle | None = None
+    """A steady oscillation that stopped before the record did."""
+
+    def headline(self) -> str:
+        if not (cycle := self.ended):
+            return super().headline()
+        rate = (
+            "" if self.growth_rate is None else f", at a growth rate of {self.growth_rate:.4g} 1/s"
+        )
+        return (
+            f"Stable at the end. A steady oscillation at {cycle.frequency:.5g} Hz, amplitude "
+            f"{cycle.amplitude:.4g}, stopped after {cycle.time:.3g} s{rate}."
+        )
 
 
 def analyse(
@@ -40,6 +60,8 @@ def analyse(
     array, `time` is an array too. `against` is the result of a run, or its file, whose
     `against_probe` is then held to this signal.
     """
+    from scipy.linalg import norm  # which does not overflow on a record that blew up
+
     if not 1 <= harmonics <= 32:
         raise InputError(f"harmonics: expected 1 to 32, found {harmonics}")
     if isinstance(source, str | Path | Recording):
@@ -56,7 +78,8 @@ def analyse(
     name = signal.name.replace("/", " ").strip()
     if name.isdecimal() or name in ("signal", "time", "harmonic", "harmonics", "."):
         name = "recorded"
-    fields, arrays = measured(judge(values, dt), {name: values}, dt, harmonics)
+    reading = judge_record(values, dt)
+    fields, arrays = measured(reading.verdict, {name: reading.signal}, dt, harmonics)
     kept = values[-MOST_SAMPLES:]
     time = recording.start + (np.arange(len(kept)) + len(values) - len(kept)) * dt
     arrays["time"] = Variable(time, ("time",), "s")
@@ -65,7 +88,9 @@ def analyse(
     result = AnalyseResult(
         **fields,
         duration=len(values) * dt,
-        rms=float(values.std()),
+        rms=float(norm(values - values.mean()) / np.sqrt(len(values))),
+        ended=EndedCycle(**reading.ended._asdict()) if reading.ended else None,
+        warnings=(*reading.notes, *_ended_note(reading.ended)),
         provenance=Provenance(settings=settings, files=file_hashes(signal.files)),
         arrays=arrays,
     )
@@ -73,6 +98,15 @@ def analyse(
         return result
     checks = _held_to(result, against, against_probe)
     return result.model_copy(update={"reference": checks, "failures": tuple(complaints(checks))})
+
+
+def _ended_note(cycle: Ended | None) -> list[str]:
+    if cycle is None:
+        return []
+    return [
+        f"The record holds a limit cycle or a forced oscillation that was switched off after "
+        f"{cycle.time:.3g} s. Judge that part with stop = {cycle.time:.3g}."
+    ]
 
 
 def _read(recording: Recording) -> Signal:

@@ -113,11 +113,16 @@ class _Hill:
 
 
 def growing_on(
-    orbit: Orbit, q: Complexes, loop: LinearLoop, dt: float, max_frequency: float
+    orbit: Orbit,
+    q: Complexes,
+    loop: LinearLoop,
+    dt: float,
+    max_frequency: float,
+    thorough: bool = False,
 ) -> list[complex]:
     """s = growth rate + 2πi frequency of each, up to `max_frequency` and the orbit's harmonics.
 
-    `q` holds the harmonics of the flames' answer to the orbit.
+    `q` holds the harmonics of the flames' answer. A `thorough` test uses many impulses.
     """
     omega, inside = 2 * np.pi * orbit.frequency, ceil(max_frequency / orbit.frequency)
     wanted, probings = max(orbit.u.shape[1] - 1, inside), _PROBINGS
@@ -129,7 +134,7 @@ def growing_on(
     near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
     distinct = {id(model): model for model in loop.flames}
     members = {key: own_kernels(model, dt) for key, model in distinct.items()}
-    for probing in probings:
+    for probing in probings[-1:] if thorough else probings:
         responses = [
             [
                 (_modulated_response(*own, orbit.frequency, u, probing), own[2])

@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 
 from romflame.acoustics.assembly import assemble
+from romflame.acoustics.ends import Outlet
 from romflame.acoustics.model import Acoustics
 from romflame.case.flames import CaseLoader, FlameLike
 from romflame.case.reference import Reference
 from romflame.case.schema import Case, CaseLike, load_case
 from romflame.errors import InputError, choices, located
 from romflame.flame.history import HistoryFlame
-from romflame.flame.model import FlameModel
+from romflame.flame.model import FlameModel, Traits
 from romflame.hooks import Registry
 from romflame.results import Provenance
 from romflame.settings import Overrides
@@ -46,6 +47,8 @@ class Combustor:
     warnings: tuple[str, ...] = ()
     reference: Reference | None = None
     """That of the case, with what its record shows filled in."""
+    with_entropy: Acoustics | None = None
+    """The acoustics if all entropy reached a choked outlet, where the case leaves that open."""
 
     def with_flames(self, flames: Sequence[FlameModel]) -> Self:
         limit = self.acoustics.max_frequency
@@ -83,7 +86,7 @@ class Combustor:
         of_flames = [
             f"{port.model}: {text}"
             for port, model in zip(self.acoustics.flames, self.flames, strict=True)
-            for text in model.traits.warnings
+            for text in (*model.traits.caveats, *model.traits.warnings)
         ]
         return list(dict.fromkeys([*self.warnings, *self.acoustics.warnings, *of_flames]))
 
@@ -111,16 +114,10 @@ def load_combustor(
 def build_combustor(loader: CaseLoader, flame: FlameChoice = None) -> Combustor:
     case = loader.case
     with located(case.source):
-        acoustics = assemble(
-            case.acoustics,
-            case.gas,
-            case.inlet,
-            case.elements,
-            case.outlet,
-            case.probes,
-            case.run.max_frequency,
-            loader.read,
-        )
+        acoustics = _assembled(loader, case.outlet)
+        with_entropy = None
+        if _leaves_entropy_open(case) and case.outlet:
+            with_entropy = _assembled(loader, case.outlet.model_copy(update={"entropy": 1.0}))
         if taken := _RESERVED.intersection(sensor.name for sensor in acoustics.sensors):
             raise InputError(f"probes: results use the name {taken.pop()!r}; choose another")
         chosen = _chosen({port.name: port.model for port in acoustics.flames}, flame)
@@ -129,7 +126,7 @@ def build_combustor(loader: CaseLoader, flame: FlameChoice = None) -> Combustor:
             loaded = {key: loader.flame(choice) for key, choice in distinct.items()}
             models = [loaded[id(choice)] for choice in chosen.values()]
         else:
-            chosen, models = dict.fromkeys(chosen, "none"), [_silent_flame()] * len(chosen)
+            chosen, models = dict.fromkeys(chosen, "none"), [silent_flame()] * len(chosen)
         reference = _resolved(case.reference, acoustics, loader)
     names = [choice if isinstance(choice, str) else "given" for choice in chosen.values()]
     ports = [replace(port, model=name) for port, name in zip(acoustics.flames, names, strict=True)]
@@ -137,7 +134,23 @@ def build_combustor(loader: CaseLoader, flame: FlameChoice = None) -> Combustor:
     provenance.settings["flames_in_use"] = {port.name: port.model for port in ports}
     acoustics = replace(acoustics, flames=tuple(ports))
     problems = tuple(loader.registry.problems)
-    return Combustor(case, acoustics, (), provenance, problems, reference).with_flames(models)
+    return Combustor(
+        case, acoustics, (), provenance, problems, reference, with_entropy
+    ).with_flames(models)
+
+
+def _assembled(loader: CaseLoader, outlet: Outlet | None) -> Acoustics:
+    case = loader.case
+    tables = case.acoustics, case.gas, case.inlet, case.elements, outlet, case.probes
+    return assemble(*tables, case.run.max_frequency, loader.read)
+
+
+def _leaves_entropy_open(case: Case) -> bool:
+    if not (case.inlet and case.outlet and case.outlet.reflection == "choked"):
+        return False
+    return "entropy" not in case.outlet.model_fields_set and bool(
+        case.inlet.velocity or case.inlet.mach
+    )
 
 
 def _resolved(
@@ -179,5 +192,5 @@ def _chosen(models: dict[str, FlameLike], flame: FlameChoice) -> dict[str, Flame
     return models
 
 
-def _silent_flame() -> FlameModel:
-    return HistoryFlame.fir(np.zeros(1), dt=1e-9)
+def silent_flame() -> FlameModel:
+    return HistoryFlame.fir(np.zeros(1), dt=1e-9).declaring(Traits(0, from_physics=True))

@@ -10,9 +10,9 @@ from romflame.arrays import Reals
 from romflame.errors import InputError, located
 from romflame.io import Channel, Signal
 from romflame.settings import NonNegative, Positive, Settings
+from romflame.signals.classify import State
+from romflame.signals.recorded import judge_record
 from romflame.signals.resampling import evenly_spaced
-from romflame.signals.states import State
-from romflame.signals.verdict import judge
 
 
 class Recording(Channel):
@@ -98,7 +98,7 @@ class Reference(Settings):
         window = self.record or Recording.model_construct()
         with located(window.path):
             values, dt = window.samples(signal)
-        verdict = judge(values, dt)
+        verdict, values, *_ = judge_record(values, dt)
         harmonics = verdict.harmonics([values], dt, 3)
         amplitudes = () if harmonics is None else abs(harmonics[0]).tolist()
         found = self.shown_by(verdict.state, verdict.frequency, amplitudes)

@@ -3,6 +3,8 @@ from .bank import bank_advance as bank_advance
 from .bank import bank_output as bank_output
 from .bank import filter_bank as filter_bank
 from .contract import check_flame as check_flame
+from .coverage import Coverage as Coverage
+from .coverage import Region as Region
 from .forced import settled_harmonics as settled_harmonics
 from .history import FLOAT32_NOISE as FLOAT32_NOISE
 from .history import HistoryFlame as HistoryFlame

@@ -2,13 +2,14 @@
 
 import operator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from romflame.arrays import Complexes, Reals
 from romflame.compiled import jit
 from romflame.flame.calls import call_advance, call_output
+from romflame.flame.coverage import Coverage
 from romflame.flame.kernel import Kernel
 from romflame.flame.model import FlameModel, Traits
 
@@ -33,6 +34,8 @@ class MeanFlame(FlameModel):
             for name, value in each[0].facts.items()
             if all(traits.facts.get(name) == value for traits in each)
         }
+        limited = [traits.coverage for traits in each if traits.regions]
+        coverages = [traits.coverage for traits in each] if limited else [Coverage(())]
         return Traits(
             memory=max(traits.memory for traits in each),
             dt=min((traits.dt for traits in each if traits.dt), default=None),
@@ -44,6 +47,10 @@ class MeanFlame(FlameModel):
             runtime=min(traits.runtime for traits in each),
             facts={"members": len(each), **agreed},
             warnings=tuple(dict.fromkeys(text for traits in each for text in traits.warnings)),
+            caveats=tuple(dict.fromkeys(text for traits in each for text in traits.caveats)),
+            regions=reduce(Coverage.shared_with, coverages).regions,
+            velocity=next((traits.velocity for traits in each if traits.velocity), None),
+            from_physics=not any(traits.has_limits for traits in each),
         )
 
     def within(self, max_frequency: float) -> "MeanFlame":

@@ -6,6 +6,7 @@ Signals go as exp(st), so a lag is a negative phase, and amplitudes are peak val
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -14,6 +15,7 @@ import numpy as np
 from romflame.arrays import Complexes, Reals
 from romflame.flame import driven
 from romflame.flame.adapter import at_step
+from romflame.flame.coverage import Coverage, Region
 from romflame.flame.kernel import Kernel, Runner
 from romflame.settings import STRICT, Settings
 
@@ -44,6 +46,24 @@ class Traits:
     facts: Mapping[str, Any] = field(default_factory=dict)
     """Figures worth showing with every result, as JSON values."""
     warnings: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    """Warnings that belong in the headline of every verdict."""
+    regions: tuple[Region, ...] = ()
+    """Its evidence in detail, if that has gaps or other amplitudes at each frequency."""
+    velocity: float | None = None
+    """The mean velocity it was recorded at, in m/s, if it holds only near that."""
+    from_physics: bool = False
+    """Whether it solves a law that holds beyond its band too, only less accurately."""
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        whole = Region(self.lowest_frequency, self.band or np.inf, *self.amplitude_range or ())
+        return Coverage(self.regions or (whole,))
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether there is a frequency or an amplitude at which it knows nothing."""
+        return not self.from_physics and self.coverage.regions != (Region(0, np.inf),)
 
 
 class FlameModel(ABC):

@@ -1,10 +1,13 @@
 """What the forcing in a record covers: its band, its amplitudes, and whether it repeats."""
 
+from itertools import pairwise
 from math import ceil
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from romflame.arrays import Reals
+from romflame.flame.coverage import Region, bridged
 from romflame.learning.windows import Windows
 from romflame.signals.resampling import PASS_BAND
 
@@ -45,6 +48,40 @@ def local_amplitudes(windows: Windows) -> Reals:
 def amplitude_range(windows: Windows) -> tuple[float, float]:
     low, high = np.quantile(local_amplitudes(windows), [0.005, 0.995])
     return float(f"{low:.3g}"), float(f"{high:.3g}")
+
+
+def covered_regions(windows: Windows, band: float) -> tuple[Region, ...]:
+    """For each record, the frequencies at which it has forcing, and its amplitudes.
+
+    Forcing is what lies within 20 dB of the usual level in some stretch of eight histories, so that
+    a sweep counts at every frequency it passes.
+    """
+    history, seen, regions = windows.taps * windows.dt, windows.samples(), list[Region]()
+    for record, (start, end) in enumerate(pairwise([*windows.starts, len(windows.u)])):
+        if not len(own := windows[windows.records == record]):
+            continue
+        edges = np.flatnonzero(np.diff(seen[start:end], prepend=False, append=False)) + start
+        runs = [windows.u[first:last] for first, last in edges.reshape(-1, 2)]
+        length = min(8 * windows.taps, max(map(len, runs)))
+        pieces = np.vstack(
+            [sliding_window_view(run, length)[:: length // 4] for run in runs if len(run) >= length]
+        )
+        pieces = (pieces - pieces.mean(axis=1, keepdims=True)) * np.hanning(length)
+        frequency = np.fft.rfftfreq(4 * length, windows.dt)
+        power = abs(np.fft.rfft(pieces, 4 * length)[:, frequency < 1.5 * band]) ** 2
+        usual = (power**2).sum(axis=1, keepdims=True) / (power.sum(axis=1, keepdims=True) + 1e-300)
+        loud = usual > 1e-2 * np.median(usual)
+        forced = ((power > 1e-2 * usual) & loud).any(axis=0)
+        blur = 1 / (length * windows.dt)  # by which the taper widens a line, less a margin
+        stretches = np.flatnonzero(np.diff(forced, prepend=False, append=False)).reshape(-1, 2)
+        for first, last in stretches:
+            low = 0.0 if frequency[first] <= 2 * blur else float(frequency[first]) + blur
+            high = float(frequency[last - 1]) - blur
+            high = band if high > band - 3 * blur else high
+            if low < high:
+                regions.append(Region(round(low, 1), round(high, 1), *amplitude_range(own)))
+    # A response changes over about one over its duration, so a narrower gap can be bridged.
+    return bridged(dict.fromkeys(regions), 0.5 / history)
 
 
 def mismatch(first: Reals, second: Reals) -> tuple[Reals, Reals]:

@@ -49,10 +49,20 @@ class Recording:
     """Whether q counts from its own mean, so that its value at rest is not known."""
     blur: int = 0
     """Over how many samples to either side resampling has spread each of the file's."""
+    unit_of_u: str | None = None
 
     @property
     def duration(self) -> float:
         return len(self.u) * self.dt
+
+    @property
+    def velocity(self) -> float | None:
+        """The mean of a raw u in m/s. A mean of 1 without a unit is rather that of u/ū."""
+        if self.means is None or self.unit_of_u not in (None, "m/s", "m s-1", "m s^-1"):
+            return None
+        return (
+            None if self.unit_of_u is None and abs(self.means[0] - 1) < 0.02 else abs(self.means[0])
+        )
 
     def at_step(self, dt: float) -> "Recording":
         if isclose(dt, self.dt, rel_tol=1e-9):
@@ -83,7 +93,19 @@ def read_records(
         digest = hashlib.sha256(u.values.tobytes() + q.values.tobytes()).hexdigest()[:16]
         files += row_files
         recordings.append(
-            Recording(name, place, keys, start, dt, *values, given, files, digest, cautions)
+            Recording(
+                name,
+                place,
+                keys,
+                start,
+                dt,
+                *values,
+                given,
+                files,
+                digest,
+                cautions,
+                unit_of_u=u.unit,
+            )
         )
     return recordings
 

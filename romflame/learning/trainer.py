@@ -38,6 +38,8 @@ class Fitted:
     """Whether the graph limits its input to the band. If not, romflame does when it runs it."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """Figures about the fit, as JSON values, for the report."""
+    caveats: tuple[str, ...] = ()
+    """Sentences for the headline of the training, and of every verdict with its model."""
 
 
 class Trainer(Settings, ABC):

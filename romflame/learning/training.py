@@ -15,7 +15,7 @@ from romflame.flame.model import FlameModel
 from romflame.hooks import Registry
 from romflame.io import ModelInfo, Variable, model_bytes, new_session
 from romflame.learning.assessment import Assessment
-from romflame.learning.excitation import amplitude_range
+from romflame.learning.excitation import amplitude_range, covered_regions
 from romflame.learning.leakage import check_leakage
 from romflame.learning.preparation import Prepared, prepare, provenance_of
 from romflame.learning.schema import Training, TrainingLike, training_table
@@ -36,6 +36,14 @@ class TrainResult(Assessment, ModelResult):
     trainer: str
     facts: dict[str, Any] = Field(default_factory=dict)
     """What the trainer says of its fit."""
+    coverage: tuple[tuple[float, float, float, float], ...] = ()
+    """Where the training set has forcing: from and to in Hz, and between which amplitudes."""
+    velocity: float | None = None
+    """The mean of u in m/s, if the records were raw."""
+    caveats: tuple[str, ...] = ()
+
+    def headline(self) -> str:
+        return " ".join([super().headline(), *self.caveats])
 
     @cached_property
     def flame(self) -> FlameModel:
@@ -43,7 +51,9 @@ class TrainResult(Assessment, ModelResult):
         return flame_in(self.model)
 
     def tables(self) -> list[Table]:
-        return super().tables() + fact_tables(self.facts, f"Trainer {self.trainer}")
+        columns = "from (Hz)", "to (Hz)", "smallest amplitude", "largest amplitude"
+        covered = [Table("Coverage", columns, self.coverage)] if self.coverage else []
+        return super().tables() + covered + fact_tables(self.facts, f"Trainer {self.trainer}")
 
 
 def train(
@@ -85,6 +95,8 @@ def _trained(
     leakage = check_leakage(prepared.recordings, sets, prepared.periodic)
     fitted = trainer.fit(Task(windows.alone(), sets["validation"].alone(), prepared.band, progress))
     provenance = provenance_of(settings, trainer, loader)
+    trained_on = [each for each in prepared.recordings if is_trained_on(each)]
+    velocities = [each.velocity for each in trained_on if each.velocity]
     info = ModelInfo(
         dt=windows.dt,
         band=prepared.band,
@@ -92,21 +104,25 @@ def _trained(
         amplitude_range=amplitude_range(windows),
         provenance=provenance.without_folders(),
         details={
-            "records": [each.fingerprint for each in prepared.recordings if is_trained_on(each)]
+            "records": [each.fingerprint for each in trained_on],
+            "coverage": covered_regions(windows, prepared.band),
+            "velocity": float(np.median(velocities)) if velocities else None,
+            "caveats": fitted.caveats,
         },
     )
     with located(f"the trainer {settings.trainer!r}"):
         content, predict = _checked(fitted, info, windows)
         flame = flame_in(content)
     fields = assessed(prepared, leakage, flame, settings.trainer, predict, references)
-    result = TrainResult(**fields, trainer=settings.trainer, facts=dict(fitted.facts))
+    evidence = {key: info.details[key] for key in ("coverage", "velocity", "caveats")}
+    result = TrainResult(**fields, **evidence, trainer=settings.trainer, facts=dict(fitted.facts))
     lasting = tuple(_lasting_cautions(result))
     leaks = [f"This model failed its leakage check. {text}" for text in leakage.findings[:1]]
     covered = (0.0, result.amplitude_range[1]) if flame.traits.linear else result.amplitude_range
     info = info.model_copy(update={"warnings": (*leaks, *lasting), "amplitude_range": covered})
     model = Variable(np.frombuffer(model_bytes(fitted.graph, info), np.uint8), ("model.byte",))
     changes = {
-        "warnings": distinct(*cautions(result, prepared), *lasting),
+        "warnings": distinct(*fitted.caveats, *cautions(result, prepared), *lasting),
         "provenance": provenance,
         "arrays": result.arrays | {"model": model},
     }

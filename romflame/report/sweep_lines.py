@@ -200,7 +200,10 @@ class _Curve:
     def _rest(self) -> None:
         states = self.states
         stable = np.isin(states, ("stable", "bistable"))
-        for where, kind in ((stable, "stable"), (~stable & (states != "failed"), "unstable")):
+        for where, kind in (
+            (stable, "stable"),
+            (~stable & ~np.isin(states, ("failed", "undetermined")), "unstable"),
+        ):
             if where.any():
                 style = self._style(kind == "unstable")
                 style["color"] = GREY

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _COLOURS = {
     "stable": "C0",
+    "undetermined": "C8",
     "bistable": "C4",
     "limit_cycle": "C1",
     "quasi_periodic": "C2",

@@ -1,25 +1,33 @@
-"""Spectral lines, and the slowly varying amplitude of a signal's harmonics."""
+"""Spectral lines, and whether they stand out of the noise around them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from romflame.arrays import Complexes, Integers, Reals
+from romflame.arrays import Integers, Reals
 
 LOBE = 4
 """Half the width of a line, in units of one over the signal's duration."""
-BLOCK_PERIODS = 8
-"""The periods of the fundamental that one point of an envelope is taken over."""
+SIGNIFICANT = 8.0
+"""How many times its local floor a line must be. Noise does so in about one spectrum in 1,000."""
+_FLOOR_WIDTH = 32  # on either side of a line, in units of one over the duration
 
 
 @lru_cache(maxsize=8)
-def _window(length: int) -> Reals:
+def taper(length: int) -> Reals:
     """sin⁶, whose side lobes fall fast enough to show a line 100 dB below its neighbour."""
     window = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
     window *= window * window
     return np.asarray(window * (2 / window.sum()))
+
+
+class Line(NamedTuple):
+    frequency: float
+    height: float
+    noise: float
+    """The square of the floor around it, were the signal one second long."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +42,7 @@ class Spectrum:
 
     @classmethod
     def of(cls, signal: Reals, dt: float) -> "Spectrum":
-        window, length = _window(len(signal)), 1 << (len(signal) - 1).bit_length()
+        window, length = taper(len(signal)), 1 << (len(signal) - 1).bit_length()
         centred = signal - signal @ window / 2
         amplitudes = abs(np.fft.rfft(centred * window, length)) + 1e-300
         return cls(amplitudes, 1 / (length * dt), 1 / (len(signal) * dt))
@@ -55,6 +63,25 @@ class Spectrum:
         order = np.argsort(-amplitudes)
         return frequencies[order], amplitudes[order]
 
+    def significant(self, least: float = 0.0) -> list[Line]:
+        """The lines that stand out of the noise on both their sides, tallest first.
+
+        Taking the higher of the two floors keeps peaks on the skirt of another line out.
+        """
+        least = max(least, SIGNIFICANT * float(np.quantile(self.amplitudes, 0.02)))
+        frequencies, heights = self.lines(least)
+        resolved = frequencies > (LOBE + 2) * self.resolution
+        frequencies, heights = frequencies[resolved], heights[resolved]
+        offsets = (LOBE + np.arange(_FLOOR_WIDTH)) * self.resolution
+        around = frequencies[:, None, None] + np.array([-offsets, offsets])
+        bins = np.rint(around / self.spacing).astype(int)
+        inside = (bins >= 0) & (bins < len(self.amplitudes))
+        ranked = np.sort(np.where(inside, self.amplitudes.take(bins, mode="clip"), np.inf))
+        medians = np.take_along_axis(ranked, inside.sum(axis=2, keepdims=True) // 2, 2)[..., 0]
+        floors = np.where(np.isfinite(medians), medians, 0).max(axis=1)
+        found = np.array([frequencies, heights, floors**2 / self.resolution])
+        return list(map(Line._make, found[:, heights > SIGNIFICANT * floors].T.tolist()))
+
     def near(self, frequencies: Reals) -> Reals:
         """The heights of the peaks at about these frequencies."""
         bins = np.rint(frequencies / self.spacing).astype(int)[:, None] + np.arange(-1, 2)
@@ -66,7 +93,23 @@ class Spectrum:
         left, middle, right = (np.log(self.amplitudes[bins + side]) for side in (-1, 0, 1))
         curvature = np.maximum(2 * middle - left - right, 1e-12)
         shift = ((right - left) / (2 * curvature)).clip(-0.5, 0.5)
-        return (bins + shift) * self.spacing, np.exp(middle + (right - left) * shift / 4)
+        # A neighbour that happens to be zero must not raise the top by more than a taper can.
+        rise = np.minimum((right - left) * shift / 4, 0.1)
+        return (bins + shift) * self.spacing, np.exp(middle + rise)
+
+
+def broad_peaks(signal: Reals, dt: float, length: int = 512) -> Reals:
+    """The frequencies of peaks that only averaging shows, such as damped modes; tallest first."""
+    from scipy.ndimage import median_filter
+
+    pieces = np.array_split(signal, max(1, len(signal) // length))[-64:]
+    spectra = [Spectrum.of(piece[:length], dt) for piece in pieces]
+    mean = np.sqrt(np.mean([each.amplitudes**2 for each in spectra], axis=0))
+    frequencies, heights = replace(spectra[0], amplitudes=mean).lines()
+    floors = median_filter(mean, 2 * _FLOOR_WIDTH + 1, mode="mirror")
+    needed = 1.5 + (SIGNIFICANT - 1.5) / np.sqrt(len(pieces))
+    bins = np.rint(frequencies / spectra[0].spacing).astype(int)
+    return np.asarray(frequencies[heights > needed * floors[bins]])
 
 
 def recent_lines(
@@ -84,68 +127,6 @@ def recent_lines(
         if (resolved and amplitudes[0] > 0.02 * level) or level <= least or length >= len(signal):
             break
     return recent, frequencies, amplitudes
-
-
-@dataclass(frozen=True, eq=False)
-class Envelope:
-    """Complex amplitudes [blocks, harmonics] at `time`, with the phase at each block's middle."""
-
-    time: Reals
-    values: Complexes
-    carrier: float
-
-    @classmethod
-    def of(
-        cls, signal: Reals, dt: float, frequency: float, harmonics: int = 1, order: int = 1
-    ) -> "Envelope":
-        """Overlapping blocks, the last of which ends with the signal.
-
-        If `frequency` is itself the harmonic of this `order`, blocks are that much longer.
-        """
-        # Near the Nyquist frequency a line lies next to its own mirror image.
-        apart = max(1 - 2 * frequency * dt, 0.01)
-        hop = max(round(order * BLOCK_PERIODS / (4 * frequency * dt)), round(2 / apart))
-        hop = max(1, min(hop, len(signal) // 6))
-        length = min(4 * hop, len(signal))
-        offsets = (np.arange(length) - (length - 1) / 2) * dt
-        turning = np.exp(-2j * np.pi * frequency * np.outer(offsets, np.arange(1, harmonics + 1)))
-        turning -= _window(length) @ turning / 2  # so that a mean, however large, adds nothing
-        weights = (turning * _window(length)[:, None]).view(float)
-        # Each stretch of one hop meets each quarter of the weights once: one product does it all.
-        stretches = signal[len(signal) % hop :].reshape(-1, hop)
-        parts = stretches @ np.hstack(np.split(weights, length // hop))
-        blocks = sliding_window_view(parts.reshape(len(parts), length // hop, -1), length // hop, 0)
-        values = np.ascontiguousarray(np.einsum("bqhq->bh", blocks)).view(complex)
-        time = (len(signal) % hop + hop * np.arange(len(values)) + (length - 1) / 2) * dt
-        return cls(time, values, frequency)
-
-    @property
-    def amplitude(self) -> Reals:
-        return np.asarray(abs(self.values[:, 0]) + 1e-300)
-
-    @property
-    def frequency(self) -> float:
-        """The carrier, corrected by the mean drift of the phase."""
-        if len(self.time) < 2:
-            return self.carrier
-        hop = self.time[1] - self.time[0]
-        unit = self.values[:, 0] / self.amplitude.max()
-        turns = unit[1:] * unit[:-1].conj() * np.exp(-2j * np.pi * self.carrier * hop)
-        weights = abs(turns) + 1e-300
-        return float(
-            self.carrier + np.average(np.angle(turns), weights=weights) / (2 * np.pi * hop)
-        )
-
-
-def harmonics(signals: list[Reals], dt: float, frequency: float, count: int) -> Complexes:
-    """Mean complex amplitudes [signals, count], with the first signal's fundamental at phase 0.
-
-    Phases are followed block by block, so a cycle whose phase wanders keeps its harmonics, while
-    noise averages out.
-    """
-    envelopes = [Envelope.of(signal, dt, frequency, count).values for signal in signals]
-    back = np.exp(-1j * np.angle(envelopes[0][:, :1]) * np.arange(1, count + 1))
-    return np.array([(values * back).mean(axis=0) for values in envelopes])
 
 
 def block_rms(signal: Reals, length: int) -> Reals:

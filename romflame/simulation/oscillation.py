@@ -9,8 +9,7 @@ from romflame.acoustics.model import Acoustics
 from romflame.arrays import Reals
 from romflame.io.store import Variable
 from romflame.results import Result, Table
-from romflame.signals.states import State
-from romflame.signals.verdict import Verdict
+from romflame.signals.classify import State, Verdict
 from romflame.simulation.agreement import Agreement, agreement_tables
 
 if TYPE_CHECKING:
@@ -76,6 +75,8 @@ class OscillationResult(Result):
                 return f"Quasi-periodic{at} and {self.second_frequency:.5g} Hz{size}."
             case "irregular":
                 return f"Irregular, strongest{at}{size}."
+            case "undetermined":
+                return "Undetermined."
             case "diverged":
                 return f"Diverged after {self.duration:.4g} s{at}{rate}."
         return f"Unsettled after {self.duration:.4g} s{at}{size}."

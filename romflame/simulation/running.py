@@ -1,17 +1,14 @@
-"""Stepping a combustor through time, and the result that says what it did."""
+"""The result that says what a combustor did."""
 
-from math import ceil
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from romflame.arrays import Progress
 from romflame.case.combustor import Combustor
-from romflame.errors import located
 from romflame.io.store import Variable
-from romflame.results import Table, distinct, fact_tables
-from romflame.signals.verdict import Verdict
+from romflame.results import Record, Table, distinct, fact_tables
+from romflame.signals.classify import State, Verdict
 from romflame.simulation.agreement import Agreement, against_reference, agreement_tables, complaints
 from romflame.simulation.layout import Layout, layout_of
 from romflame.simulation.loop import UNRESOLVED
@@ -21,10 +18,33 @@ from romflame.simulation.oscillation import (
     named_harmonics,
     signal_units,
 )
-from romflame.simulation.settling import settle
-from romflame.simulation.small_amplitudes import with_small_amplitudes
-from romflame.simulation.stepping import Simulation, Swing
-from romflame.simulation.trust import FlameReport, flame_report, outside_band, outside_range
+from romflame.simulation.settling import too_high
+from romflame.simulation.stepping import Simulation
+from romflame.simulation.trust import (
+    FlameReport,
+    flame_report,
+    outside_band,
+    outside_range,
+    unheard_harmonic,
+)
+
+
+class Alternative(Record):
+    """Another outcome of the same rig."""
+
+    state: State
+    frequency: float | None = None
+    amplitude: float | None = None
+    threshold: float | None = None
+    """The amplitude that triggers it, where that is known."""
+    in_range: bool = True
+
+    def __str__(self) -> str:
+        if not self.frequency:
+            return "rest"
+        trigger = f" (triggered from {self.threshold:.3g})" if self.threshold else ""
+        beyond = "" if self.in_range else " (extrapolated)"
+        return f"{self.frequency:.5g} Hz, amplitude {self.amplitude:.3g}{trigger}{beyond}"
 
 
 class RunResult(OscillationResult):
@@ -39,8 +59,18 @@ class RunResult(OscillationResult):
     facts: dict[str, Any] = Field(default_factory=dict)
     """Figures about the acoustics, such as the error of a fitted reflection."""
 
+    alternatives: tuple[Alternative, ...] = ()
+    caveats: tuple[str, ...] = ()
+    """What the headline adds: why the state is undetermined, or how far to trust its figures."""
+
+    def headline(self) -> str:
+        others = f"It can also settle at {'; or at '.join(map(str, self.alternatives))}."
+        return " ".join([super().headline(), *[others] * bool(self.alternatives), *self.caveats])
+
     def tables(self) -> list[Table]:
-        facts = fact_tables(self.facts)
+        columns = "state", "frequency (Hz)", "amplitude", "threshold", "in range"
+        rows = [tuple(each.model_dump().values()) for each in self.alternatives]
+        facts = fact_tables(self.facts) + [Table("Other outcomes", columns, rows)] * bool(rows)
         # One table for each model, with the figures of the first flame that uses it.
         first = {report.model: name for name, report in reversed(self.flames.items())}
         flames = [report.table(k) for k, report in self.flames.items() if first[report.model] == k]
@@ -49,35 +79,10 @@ class RunResult(OscillationResult):
         )
 
 
-def simulate(
-    combustor: Combustor, start: Swing | None = None, progress: Progress | None = None
+def result_of(
+    simulation: Simulation, verdict: Verdict, leader: complex | None, doubts: list[str]
 ) -> RunResult:
-    with located(combustor.case.source):
-        simulation = Simulation(combustor, start)
-    verdict, settings = settle(simulation, progress), combustor.case.run
-    if not settings.dt and (finer := _finer_step(simulation, verdict)):
-        return simulate(combustor.running(dt=finer), start, progress)
-    verdict = with_small_amplitudes(simulation, verdict)
-    result = result_of(simulation, verdict)
-    checks = against_reference(result, combustor.reference)
-    failures = (*result.failures, *complaints(checks))
-    return result.model_copy(update={"reference": checks, "failures": failures})
-
-
-def _finer_step(simulation: Simulation, verdict: Verdict) -> float | None:
-    """A step for a second try, if the oscillation found is too fast for the first.
-
-    Harmonics that a coarse step folds back beat against the fundamental, so a state that is not
-    periodic is believed only with many steps to a period.
-    """
-    if not (verdict.frequency and verdict.window) or simulation.combustor.case.run.noise:
-        return None
-    needed = 20 if verdict.state in ("limit_cycle", "growing", "stable") else 80
-    steps = 1 / (verdict.frequency * simulation.dt)
-    return simulation.dt / ceil(1.5 * needed / steps) if steps < needed else None
-
-
-def result_of(simulation: Simulation, verdict: Verdict) -> RunResult:
+    """`leader` is the leading mode at rest. Any `doubts` leave the state undetermined."""
     combustor, recorder, dt = simulation.combustor, simulation.recorder, simulation.dt
     acoustics = combustor.acoustics
     units = signal_units(acoustics)
@@ -85,20 +90,30 @@ def result_of(simulation: Simulation, verdict: Verdict) -> RunResult:
     fields, arrays = measured(
         verdict, dict(zip(units, recorder.end, strict=True)), dt, combustor.case.run.harmonics
     )
-    reports, failures = {}, _too_high(combustor, verdict)
-    beyond: list[str | None] = []
+    fields["growth_rate"] = leader and leader.real
+    reports, failures = {}, [*doubts, _too_high(combustor, too_high(simulation))]
+    beyond, caveats = list[str | None](), list[str | None]()
     for i, (port, model) in enumerate(zip(acoustics.flames, combustor.flames, strict=True)):
+        name, traits, frequency = port.model, model.traits, verdict.frequency
         reports[port.name] = flame_report(
-            port.model, model.traits, simulation.kernels[i], recorder.end[i], envelope[i], dt
+            name, traits, simulation.kernels[i], recorder.end[i], envelope[i], dt
         )
-        if verdict.frequency and verdict.state != "stable":
-            failures.append(outside_band(port.model, model.traits, verdict.frequency))
-        if "harmonics" in fields and verdict.state != "growing":
-            amplitude = fields["harmonics"][f"{port.name}.u"][0]
-            beyond.append(outside_range(port.model, model.traits, amplitude))
+        caveats += traits.caveats
+        if frequency and verdict.state != "stable":
+            failures.append(outside_band(name, traits, frequency))
+        if frequency and "harmonics" in fields and verdict.state != "growing":
+            u = fields["harmonics"][f"{port.name}.u"]
+            beyond.append(outside_range(name, traits, u[0], frequency))
+            caveats.append(unheard_harmonic(name, traits, frequency, u))
+        elif verdict.state != "stable":
+            # Every run passes through small amplitudes, so only the upper end counts.
+            reached = float(abs(recorder.end[i, -recorder.block :]).max(initial=0))
+            if reached > (traits.amplitude_range or (0, np.inf))[1]:
+                beyond.append(outside_range(name, traits, reached))
     if "harmonics" in fields:
         fields["harmonics"] = named_harmonics(acoustics, fields["harmonics"].values())
-
+    if doubts:
+        fields["state"] = "undetermined"
     steps, values = recorder.finished()
     middles = (np.arange(envelope.shape[1]) + 0.5) * recorder.block * dt
     arrays |= {
@@ -109,7 +124,8 @@ def result_of(simulation: Simulation, verdict: Verdict) -> RunResult:
         "state.acoustics": Variable(simulation.acoustic_state(), ("state.acoustic_place",)),
         "state.flames": Variable(simulation.runner.state.copy(), ("state.flame_place",)),
     }
-    return RunResult(
+    own = {text for model in combustor.flames for text in model.traits.caveats}
+    result = RunResult(
         **fields,
         duration=simulation.time,
         max_frequency=acoustics.max_frequency,
@@ -118,23 +134,32 @@ def result_of(simulation: Simulation, verdict: Verdict) -> RunResult:
         facts=dict(acoustics.facts),
         in_range=not any(failures + beyond),
         failures=distinct(*failures),
-        warnings=distinct(*combustor.all_warnings, *beyond, *_cautions(simulation, verdict)),
+        caveats=distinct(*failures, *beyond, *caveats),
+        warnings=distinct(
+            *combustor.all_warnings,
+            *beyond,
+            *(text for text in caveats if text not in own),
+            *_cautions(simulation, verdict, leader),
+        ),
         provenance=combustor.provenance,
         arrays=arrays,
     )
+    checks = against_reference(result, combustor.reference)
+    failed = (*result.failures, *complaints(checks))
+    return result.model_copy(update={"reference": checks, "failures": failed})
 
 
-def _too_high(combustor: Combustor, verdict: Verdict) -> list[str | None]:
-    if not verdict.too_high:
-        return []
-    return [
-        f"An oscillation at {verdict.too_high:.5g} Hz took over, above run.max_frequency "
+def _too_high(combustor: Combustor, frequency: float | None) -> str | None:
+    if not frequency:
+        return None
+    return (
+        f"An oscillation at {frequency:.5g} Hz took over, above run.max_frequency "
         f"({combustor.acoustics.max_frequency:.5g} Hz), where the acoustic model ends. "
         "The flame model has gain outside the band it is valid in: give it a `band` or a low-pass."
-    ]
+    )
 
 
-def _cautions(simulation: Simulation, verdict: Verdict) -> list[str | None]:
+def _cautions(simulation: Simulation, verdict: Verdict, leader: complex | None) -> list[str | None]:
     settings, cautions = simulation.combustor.case.run, list[str | None]()
     if verdict.state == "diverged":
         cautions.append(
@@ -145,15 +170,15 @@ def _cautions(simulation: Simulation, verdict: Verdict) -> list[str | None]:
                 else "The flame model does not limit the amplitude."
             )
         )
-    elif verdict.state == "unsettled" and not verdict.too_high:
+    elif verdict.state == "unsettled" and not too_high(simulation):
         key = "run.duration" if settings.duration else "run.max_duration"
         cautions.append(f"The verdict was not settled after {simulation.time:.4g} s; raise {key}.")
     elif verdict.state == "stable" and verdict.window:
         cautions.append("The amplitudes are the answer to the loudspeaker, and end when it does.")
     elif verdict.state == "growing" and not (settings.duration or simulation.combustor.linear):
         cautions.append("The amplitude had not levelled off; raise run.max_duration.")
-    first, last = verdict.growth_frequency, verdict.frequency
-    if first and last and abs(first / last - 1) > 0.2:
+    first, last = (leader or 0).imag / (2 * np.pi), verdict.frequency
+    if first and last and verdict.state != "stable" and abs(first / last - 1) > 0.2:
         cautions.append(
             f"The growth rate is that of the mode at {first:.5g} Hz, which leads at small "
             f"amplitudes. The run ended at {last:.5g} Hz."

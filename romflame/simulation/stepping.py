@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from romflame.arrays import Complexes, Reals
+from romflame.arrays import Complexes, Progress, Reals
 from romflame.case.combustor import Combustor
 from romflame.errors import InputError
 from romflame.flame.kernel import Runner
@@ -119,6 +119,16 @@ class Simulation:
     @property
     def time(self) -> float:
         return self.steps * self.dt
+
+    def run_to(
+        self, time: float, total: float, limit: float = BLOWN_UP, progress: Progress | None = None
+    ) -> None:
+        """Step on until `time`, of at most `total`, or until a u passes `limit`."""
+        goal = max(1, round(time / self.dt))
+        while self.steps < goal and not self.diverged:
+            self.advance(goal, limit)
+            if progress:
+                progress(self.time, total)
 
     def advance(self, goal: int, limit: float = BLOWN_UP) -> None:
         """Take up to a chunk of steps towards step number `goal`."""

@@ -1,5 +1,6 @@
 """Whether an oscillation lies where its flame model can be trusted."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from romflame.flame.kernel import Kernel
 from romflame.flame.model import FlameModel, Traits
 from romflame.results import Record, Table
 from romflame.signals.spectrum import Spectrum
+
+_STRONG_HARMONIC = 0.1
 
 
 class FlameReport(Record):
@@ -75,12 +78,23 @@ def flame_report(
 
 
 def outside_band(name: str, traits: Traits, frequency: float) -> str | None:
-    if traits.lowest_frequency <= frequency <= (traits.band or np.inf):
+    if traits.coverage.amplitudes_at(frequency):
         return None
     return (
         f"{frequency:.5g} Hz lies outside the band of the flame model {name!r}, "
-        f"{traits.lowest_frequency:.4g} to {traits.band or np.inf:.4g} Hz, where it cannot be "
-        "trusted."
+        f"{traits.coverage}, where it cannot be trusted."
+    )
+
+
+def unheard_harmonic(name: str, traits: Traits, frequency: float, u: Sequence[float]) -> str | None:
+    """If the flame is forced by a strong harmonic that its model knows nothing of."""
+    above = {k: size for k, size in enumerate(u, 1) if k * frequency > (traits.band or np.inf)}
+    order = max(above, key=lambda k: above[k], default=1)
+    if order == 1 or not traits.has_limits or above[order] < _STRONG_HARMONIC * u[0]:
+        return None
+    return (
+        f"Harmonic {order} of u is {above[order] / u[0]:.0%} of the fundamental, and lies above "
+        f"the band of the flame model {name!r}, so the amplitude may be off."
     )
 
 
@@ -95,12 +109,17 @@ def left_open_by_a_table(growing: Complexes) -> str | None:
     return (
         f"The modes at {', '.join(frequencies[:5])} Hz all grow. A describing function says how "
         "the flame answers one tone, and not how tones compete, so any of them may win in the "
-        "real burner. `cycles` lists the cycle of each."
+        "real burner."
     )
 
 
-def outside_range(name: str, traits: Traits, amplitude: float) -> str | None:
-    low, high = traits.amplitude_range or (0, np.inf)
+def outside_range(
+    name: str, traits: Traits, amplitude: float, frequency: float | None = None
+) -> str | None:
+    """At this frequency, or else at any."""
+    there = None if frequency is None else traits.coverage.amplitudes_at(frequency)
+    low, high = there or traits.amplitude_range or (0, np.inf)
+    low = 0 if traits.linear else low
     if low * (1 - 1e-6) <= amplitude <= high * (1 + 1e-6):
         return None
     return (

@@ -18,7 +18,7 @@ from romflame.results import Record, Result, Table, distinct
 from romflame.settings import Overrides
 from romflame.simulation.agreement import Agreement, agreement_tables
 from romflame.simulation.describing import forced_harmonics
-from romflame.simulation.running import RunResult
+from romflame.simulation.running import Alternative, RunResult
 from romflame.studies.runner import outcome_of
 from romflame.studies.verification import orbit_of, run
 
@@ -36,6 +36,8 @@ class ComparedFlame(Record):
     """What its own describing function predicts: its cycle if no harmonic of q acted on u."""
     reference: tuple[Agreement, ...] = ()
     error: str | None = None
+    alternatives: tuple[Alternative, ...] = ()
+    in_range: bool | None = None
 
 
 class CompareResult(Result):
@@ -49,14 +51,17 @@ class CompareResult(Result):
 
     def headline(self) -> str:
         def short(flame: ComparedFlame) -> str:
-            if flame.state != "limit_cycle":
-                return flame.state.replace("_", "-")
-            return f"{flame.frequency:.4g} Hz, amplitude {flame.amplitude:.3g}"
+            found = flame.state.replace("_", "-")
+            if flame.state == "limit_cycle":
+                found = f"{flame.frequency:.4g} Hz, amplitude {flame.amplitude:.3g}"
+            return " or ".join([found, *map(str, flame.alternatives)])
 
         if len(self.flames) > 4:
             states = Counter(flame.state.replace("_", " ") for flame in self.flames.values())
             counts = ", ".join(f"{count} {state}" for state, count in states.most_common())
-            return f"{len(self.flames)} flames: {counts}."
+            several = sum(bool(flame.alternatives) for flame in self.flames.values())
+            others = f" With {several} of them, the rig has other outcomes too." if several else ""
+            return f"{len(self.flames)} flames: {counts}.{others}"
         return "; ".join(f"{name}: {short(flame)}" for name, flame in self.flames.items()) + "."
 
     def tables(self) -> list[Table]:
@@ -78,6 +83,11 @@ class CompareResult(Result):
                 "Verdicts",
                 ("flame", "state", "frequency (Hz)", "amplitude", "growth rate (1/s)"),
                 verdicts,
+            ),
+            Table(
+                "Other outcomes",
+                ("flame", "state", "frequency (Hz)", "amplitude", "threshold", "in range"),
+                [(name, *a.model_dump().values()) for name, f in flames for a in f.alternatives],
             ),
             Table("Harmonics", ("flame", *orders, "u at f without feedback"), harmonics),
             Table(
@@ -112,7 +122,11 @@ def compare(
     def solve(name: str) -> dict[str, Any]:
         combustor = build_combustor(loader, chosen[name])
         result = run(combustor)
-        kept = result.lasting | {"reference": result.reference}
+        kept = result.lasting | {
+            "reference": result.reference,
+            "alternatives": result.alternatives,
+            "in_range": result.in_range,
+        }
         kept["amplitude_without_feedback"] = _without_feedback(combustor, result)
         solved[name] = combustor, result
         return kept

@@ -19,8 +19,16 @@ from romflame.io.folder import Content
 from romflame.results import Record, Result, Table, counted
 from romflame.settings import Overrides
 from romflame.studies.runner import Journal, Outcome, Workers
-from romflame.studies.spread import Group, Probability, Spread, groups_of, same_mode
-from romflame.studies.variants import Study, Variants, brief_within_band, portable
+from romflame.studies.spread import (
+    FollowedMode,
+    Group,
+    Probability,
+    Spread,
+    followed,
+    groups_of,
+    spread_of_mode,
+)
+from romflame.studies.variants import Study, Variants, portable, sample, warnings_of
 
 MOST_SAMPLES = 100_000
 _FIGURES = {"frequency": "Hz", "amplitude": "1", "growth_rate": "1/s"}
@@ -34,8 +42,12 @@ class Summary(Record):
     amplitude: Spread | None
     """Over the largest group that oscillates, like `frequency`; never over different modes."""
     growth_rate: Spread | None
-    """Of that mode, over every sample in which it leads, whether it grows or decays."""
+    """Of that group's mode, over all samples, whether it leads, grows or decays."""
     groups: tuple[Group, ...]
+    modes: tuple[FollowedMode, ...] = ()
+    """Every mode that leads in some sample."""
+    probability_undetermined: float = 0.0
+    """The share of the samples whose inputs cannot decide their state."""
     interval: str = "95% of the ensemble's spread"
 
 
@@ -49,10 +61,15 @@ class UncertaintyResult(Summary, Result):
 
     def headline(self) -> str:
         chance, size = self.probability, self.amplitude
+        ran = sum("error" not in each for each in self.samples)
         text = (
-            f"Unstable in {chance.value:.0%} of {len(self.samples)} samples "
+            f"Unstable in {chance.value:.0%} of {ran} samples "
             f"(sampling error: {chance.lower:.0%} to {chance.upper:.0%})."
         )
+        if ran < len(self.samples):
+            text += f" {len(self.samples) - ran} more could not be run."
+        if self.probability_undetermined:
+            text += f" {self.probability_undetermined:.0%} are undetermined."
         if size and size.upper and self.frequency:
             text += (
                 f" At {self.frequency.mean:.5g} Hz the amplitude is {size.mean:.3g}, with a spread "
@@ -75,16 +92,33 @@ class UncertaintyResult(Summary, Result):
                 if s
             ]
             tables.append(Table(title, ("", "mean", "std", "lower", "upper"), rows[:15]))
-        if len(self.groups) > 1 and (rate := self.growth_rate):
-            row = ("growth rate (1/s)", rate.mean, rate.std, rate.lower, rate.upper)
-            tables.insert(
-                0, tables[0]._replace(title="The leading mode, stable or not", rows=[row])
+        columns = (
+            "frequency (Hz)",
+            "growth rate (1/s)",
+            "lower",
+            "upper",
+            "share that grows",
+            "samples",
+        )
+        modes = [
+            (
+                mode.frequency.mean,
+                rate.mean,
+                rate.lower,
+                rate.upper,
+                mode.probability_growing,
+                mode.samples,
             )
+            for mode in self.modes
+            if mode.frequency and (rate := mode.growth_rate)
+        ]
+        if modes:
+            tables.append(Table("Each leading mode through all samples", columns, modes))
         return tables
 
     def _columns(self) -> dict[str, list[Any]]:
-        names = dict.fromkeys(name for sample in self.samples for name in sample)
-        return {name: [sample.get(name) for sample in self.samples] for name in names}
+        names = dict.fromkeys(name for each in self.samples for name in each if name != "warnings")
+        return {name: [each.get(name) for each in self.samples] for name in names}
 
     def files(self) -> dict[str, Content]:
         return {"uncertainty.csv": csv_text(self._columns())}
@@ -123,37 +157,52 @@ class Sampling:
         values = [{key: float(column[i]) for key, column in columns.items()} for i in range(count)]
         return cls(variants, members, values)
 
-    def member(self, sample: int) -> int:
+    def member(self, number: int) -> int:
         # Neighbours in a Sobol sequence cover the range; every n-th point of it does not.
-        return sample * self.members // len(self.values) if self.values[0] else sample
+        return number * self.members // len(self.values) if self.values[0] else number
 
-    def combustor(self, sample: int, overrides: Overrides) -> Combustor:
-        whole = self.variants.loaded({**overrides, **self.values[sample]})
-        chosen = [model.members[self.member(sample) % len(model.members)] for model in whole.flames]
+    def combustor(self, number: int, overrides: Overrides) -> Combustor:
+        whole = self.variants.loaded({**overrides, **self.values[number]})
+        chosen = [model.members[self.member(number) % len(model.members)] for model in whole.flames]
         return portable(whole.with_flames(chosen))
 
 
-def summary_of(outcomes: Sequence[Outcome]) -> Summary:
+def summary_of(outcomes: Sequence[Outcome], values: Sequence[dict[str, float]]) -> Summary:
     finished = [i for i, outcome in enumerate(outcomes) if "error" not in outcome]
     if not finished:
         raise InputError(f"every sample failed; the first: {outcomes[0]['error']}")
 
     def unstable(outcome: Outcome) -> bool:
-        if outcome["state"] == "unsettled" and outcome["growth_rate"] is not None:
-            return bool(outcome["growth_rate"] > 0)
+        if outcome["state"] in ("unsettled", "undetermined"):
+            return bool((outcome["growth_rate"] or 0) > 0)
         return bool(outcome["state"] != "stable")
 
     groups = groups_of(outcomes)
-    oscillating = next((group for group in groups if group.state != "stable"), None)
+    oscillating = next((group for group in groups if unstable(outcomes[group.samples[0]])), None)
     main = oscillating or groups[0]
-    mode = next(part for part in same_mode(outcomes, finished) if main.samples[0] in part)
+    tracks = followed(outcomes, values)
+
+    def leads(track: dict[int, int], among: Sequence[int]) -> int:
+        rates = (
+            (outcomes[i]["modes"][track[i]][1], outcomes[i]["growth_rate"])
+            for i in among
+            if i in track
+        )
+        return sum(leader is not None and abs(own - leader) < 1e-6 for own, leader in rates)
+
+    leading = sorted(
+        (t for t in tracks if leads(t, finished)), key=lambda t: -leads(t, main.samples)
+    )
+    modes = tuple(spread_of_mode(outcomes, track) for track in leading)
     chance = Probability.of(sum(unstable(outcomes[i]) for i in finished), len(finished))
     return Summary(
         probability_unstable=chance.value,
         probability=chance,
         frequency=main.frequency,
         amplitude=main.amplitude if oscillating else None,
-        growth_rate=Spread.of([outcomes[i]["growth_rate"] for i in mode]),
+        growth_rate=modes[0].growth_rate if modes else None,
+        modes=modes,
+        probability_undetermined=sum(g.share for g in groups if g.state == "undetermined"),
         groups=tuple(groups),
     )
 
@@ -182,9 +231,9 @@ def uncertainty(
     with Workers(workers, scheduler) as team:
         study = Study(team, journal, variants.fingerprint(first), len(labels), progress)
         outcomes = study.outcomes(
-            labels, lambda label: partial(brief_within_band, sampling.combustor(label[0], {}))
+            labels, lambda label: partial(sample, sampling.combustor(label[0], {}))
         )
-    kept = ("state", *_FIGURES, "in_range", "outside_band", "error")
+    kept = ("state", *_FIGURES, "in_range", "outside_band", "error", "warnings")
     rows = [
         {"member": member, **values, **{key: outcome[key] for key in kept if key in outcome}}
         for (_, member, values), outcome in zip(labels, outcomes, strict=True)
@@ -197,14 +246,10 @@ def uncertainty(
     failed = astray > len(outcomes) / 4
     return UncertaintyResult(
         failures=(doubt,) * failed,
-        **dict(summary_of(outcomes)),
+        **dict(summary_of(outcomes, sampling.values)),
         members=sampling.members,
         samples=tuple(rows),
-        warnings=(
-            *first.all_warnings,
-            *cautions(outcomes, "samples"),
-            *[doubt] * (astray and not failed),
-        ),
+        warnings=(*warnings_of(outcomes, "samples"), *[doubt] * (astray and not failed)),
         provenance=first.provenance,
         arrays={
             name: Variable(np.array([row.get(name) for row in rows], float), ("sample",), units)
@@ -213,17 +258,3 @@ def uncertainty(
             ).items()
         },
     )
-
-
-def cautions(outcomes: Sequence[Outcome], noun: str) -> list[str]:
-    errors = [outcome["error"] for outcome in outcomes if "error" in outcome]
-    counts = {
-        f"failed; the first: {errors[0] if errors else ''}": len(errors),
-        "lie outside the band or the amplitude range of their flame model.": sum(
-            outcome.get("in_range") is False for outcome in outcomes
-        ),
-        "did not settle; raise run.max_duration.": sum(
-            outcome.get("state") == "unsettled" for outcome in outcomes
-        ),
-    }
-    return [f"{count} of {len(outcomes)} {noun} {text}" for text, count in counts.items() if count]

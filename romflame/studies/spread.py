@@ -34,8 +34,11 @@ class Spread(Record):
         if count >= _ENOUGH_FOR_PERCENTILES:
             lower, upper = np.quantile(values, [0.025, 0.975], method="weibull")
         else:  # few values do not reach their own tails, so Student's t stands in for those
-            half = stdtrit(count - 1, 0.975) * std * np.sqrt(1 + 1 / count)
-            lower, upper = max(mean - half, least), min(mean + half, most)
+            factor = stdtrit(count - 1, 0.975) * np.sqrt(1 + 1 / count) * np.array([-1, 1])
+            lower, upper = np.clip(mean + factor * std, least, most)
+            if least == 0 and most == np.inf and values.min() > 0:  # a size stays above 0
+                logs = np.log(values)
+                lower = max(lower, np.exp(logs.mean() + factor[0] * logs.std(ddof=1)))
         return cls(mean=mean, std=std, lower=lower, upper=upper)
 
 
@@ -81,7 +84,7 @@ def groups_of(outcomes: Sequence[Outcome]) -> list[Group]:
                     state=state,
                     samples=tuple(part),
                     share=len(part) / len(finished),
-                    frequency=Spread.of([run["frequency"] for run in runs]),
+                    frequency=Spread.of([run["frequency"] for run in runs], 0),
                     amplitude=Spread.of([run["amplitude"] for run in runs], 0),
                     growth_rate=Spread.of(
                         [run["growth_rate"] for run in runs], *_RATES.get(state, ())
@@ -90,6 +93,61 @@ def groups_of(outcomes: Sequence[Outcome]) -> list[Group]:
                 )
             )
     return sorted(groups, key=lambda group: -group.share)
+
+
+class FollowedMode(Record):
+    """One linear mode through every sample that has it, whether it leads there or not."""
+
+    samples: int
+    frequency: Spread | None
+    growth_rate: Spread | None
+    probability_growing: float
+
+
+def followed(
+    outcomes: Sequence[Outcome], values: Sequence[dict[str, float]]
+) -> list[dict[int, int]]:
+    """For each mode, its position among the `modes` of each sample.
+
+    Samples are taken from the middle of the uncertain values outwards, and each is matched to the
+    nearest one before it. So a mode is followed even if it moves by more than its spacing.
+    """
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial import KDTree
+
+    finished = np.array([i for i, outcome in enumerate(outcomes) if "error" not in outcome])
+    places = np.array([[0, *values[i].values()] for i in finished], float)
+    places = (places - np.median(places, axis=0)) / (places.std(axis=0) + 1e-300)
+    outwards = np.argsort(np.linalg.norm(places, axis=1), kind="stable")
+    neighbours = finished[KDTree(places).query(places, [*range(1, min(16, len(places)) + 1)])[1]]
+    labels, modes = dict[int, list[int]](), list[dict[int, int]]()
+    for row in outwards:
+        own = int(finished[row])
+        known = next((int(i) for i in neighbours[row] if i in labels), int(finished[outwards[0]]))
+        here, there = (np.reshape(outcomes[i]["modes"], (-1, 3)) for i in (own, known))
+        labels[own] = [-1] * len(here)
+        if known != own:
+            # In units of the order, in which a growth rate is over 2π times the frequency's scale.
+            scale = (here[:, 2].sum() + 1e-300) / (2 * np.pi * here[:, 0].sum() + 1e-300)
+            apart = np.hypot(here[:, 2:] - there[:, 2], scale * (here[:, 1:2] - there[:, 1]))
+            for i, j in zip(*linear_sum_assignment(np.minimum(apart, 1.0)), strict=True):
+                labels[own][i] = labels[known][j] if apart[i, j] < 1 else -1
+        for position, label in enumerate(labels[own]):
+            if label < 0:
+                labels[own][position] = len(modes)
+                modes.append({})
+            modes[labels[own][position]][own] = position
+    return modes
+
+
+def spread_of_mode(outcomes: Sequence[Outcome], positions: dict[int, int]) -> FollowedMode:
+    frequency, growth, _ = np.array([outcomes[i]["modes"][k] for i, k in positions.items()]).T
+    return FollowedMode(
+        samples=len(positions),
+        frequency=Spread.of(frequency, 0),
+        growth_rate=Spread.of(growth),
+        probability_growing=np.count_nonzero(growth > 0) / sum("error" not in o for o in outcomes),
+    )
 
 
 class Probability(Record):

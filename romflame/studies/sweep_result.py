@@ -49,6 +49,7 @@ class SweepPoint(Record):
     modes: tuple[Mode, ...] | None = None
     cycles: tuple[Branch, ...] | None = None
     error: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class SweepResult(Result):

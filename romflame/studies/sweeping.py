@@ -12,15 +12,17 @@ from pydantic import Field
 
 from romflame.analysis.eigenmodes import modes
 from romflame.analysis.limit_cycles import cycles
+from romflame.analysis.rest import Rest
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor, FlameChoice
 from romflame.case.schema import CaseLike, load_case
 from romflame.errors import InputError, choices
 from romflame.settings import NonNegative, Overrides, Positive, Settings, given_keys, validated
-from romflame.studies.ensembles import MOST_SAMPLES, Sampling, cautions, summary_of
+from romflame.studies.ensembles import MOST_SAMPLES, Sampling, summary_of
+from romflame.studies.prediction import reached_from_rest
 from romflame.studies.runner import Job, Journal, Outcome, Workers, outcome_of
 from romflame.studies.sweep_result import SweepPoint, SweepResult
-from romflame.studies.variants import Study, Variants, brief, brief_within_band, portable
+from romflame.studies.variants import Study, Variants, brief, portable, sample, warnings_of
 
 MOST_POINTS = 100_000
 Analysis = Literal["run", "modes", "cycles", "uncertainty"]
@@ -72,7 +74,9 @@ def sweep(
             return partial(_JOBS[over], portable(variants.loaded(values)), **options)
         sampling = Sampling.of(variants, variants.loaded(values), options.get("samples"))
         return partial(
-            _ensemble, [sampling.combustor(i, values) for i in range(len(sampling.values))]
+            _ensemble,
+            [sampling.combustor(i, values) for i in range(len(sampling.values))],
+            sampling.values,
         )
 
     fingerprint = repr(
@@ -98,7 +102,7 @@ def sweep(
         )
         for values, outcome, direction in found
     ]
-    warnings = (*first.all_warnings, *cautions(outcomes, "points"))
+    warnings = tuple(warnings_of(outcomes, "points"))
     return SweepResult.of(over, axes, points, warnings, first.provenance)
 
 
@@ -188,26 +192,38 @@ def _modes(combustor: Combustor, **options: Any) -> Outcome:
     result = modes(combustor, shapes=False, **options)
     leader = result.least_stable
     state = "growing" if leader and leader.growth_rate > 0 else "stable"
-    return {"state": state, "modes": [dict(mode) for mode in result.modes], **dict(leader or {})}
+    # A window that the user chose is a question about that window alone.
+    doubts = Rest(combustor).doubts(state == "stable" and not options.keys() - {"max_growth"})
+    return {
+        "state": "undetermined" if doubts else state,
+        "modes": [dict(mode) for mode in result.modes],
+        "warnings": [*doubts, *result.warnings],
+        **dict(leader or {}),
+        **({"in_range": False} if doubts else {}),
+    }
 
 
 def _cycles(combustor: Combustor, **options: Any) -> Outcome:
     result = cycles(combustor, **options)
-    kept = {"frequency", "amplitude", "stable", "in_range"}
-    found = [cycle.model_dump(include=kept) for cycle in result.cycles]
-    outcome = {"cycles": found, "threshold": result.threshold}
-    if not (found and found[0]["stable"]):
-        return outcome | {"state": "stable" if result.linearly_stable else "growing"}
-    state = "bistable" if result.linearly_stable else "limit_cycle"
-    return outcome | {key: found[0][key] for key in kept - {"stable"}} | {"state": state}
+    kept = {"frequency", "amplitude", "in_range"}
+    outcome = {
+        "state": result.state,
+        "cycles": [cycle.model_dump(include=kept | {"stable"}) for cycle in result.cycles],
+        "threshold": result.threshold,
+        "warnings": [*result.failures, *result.warnings],
+    }
+    if stable := [cycle for cycle in result.cycles if cycle.stable]:
+        outcome |= reached_from_rest(stable, combustor).model_dump(include=kept)
+    return outcome | ({"in_range": False} if result.failures else {})
 
 
-def _ensemble(combustors: list[Combustor]) -> Outcome:
-    outcomes = [outcome_of(partial(brief_within_band, combustor)) for combustor in combustors]
-    summary = summary_of(outcomes)
+def _ensemble(combustors: list[Combustor], values: list[dict[str, float]]) -> Outcome:
+    outcomes = [outcome_of(partial(sample, combustor)) for combustor in combustors]
+    summary = summary_of(outcomes, values)
     spreads = {name: getattr(summary, name) for name in ("frequency", "amplitude", "growth_rate")}
     return {
         "state": summary.groups[0].state,
+        "warnings": warnings_of(outcomes, "samples"),
         "probability_unstable": summary.probability_unstable,
         "in_range": all(outcome.get("in_range", "error" in outcome) for outcome in outcomes),
         "spreads": {name: dict(spread) for name, spread in spreads.items() if spread},

@@ -3,23 +3,28 @@
 import hashlib
 import json
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from romflame.analysis.eigenmodes import modes
-from romflame.analysis.starting import start_from
+import numpy as np
+
+from romflame.analysis.rest import Rest
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor, FlameChoice, build_combustor
 from romflame.case.flames import CaseLoader
 from romflame.case.schema import Case
 from romflame.errors import InputError
 from romflame.settings import Overrides
-from romflame.simulation.running import simulate
+from romflame.studies.prediction import final_oscillation, simulate
 from romflame.studies.runner import Job, Journal, Outcome, Workers
 from romflame.version import __version__
+
+_NUMBER = re.compile(r"(?<![\w'])-?\d[\d.]*(e[-+]?\d+)?")
 
 
 class Variants:
@@ -102,35 +107,54 @@ class Study:
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-def brief_within_band(combustor: Combustor) -> Outcome:
-    """Where a run oscillates outside its flame's band, the modes inside speak for the sample."""
-    outcome = brief(combustor)
-    if not outcome["outside_band"]:
-        return outcome
-    lowest = max(model.traits.lowest_frequency for model in combustor.flames)
-    mode = modes(combustor, min_frequency=lowest, shapes=False).least_stable
-    frequency = mode.frequency if mode else None
-    return {
-        "state": "growing" if mode and mode.growth_rate > 0 else "stable",
-        "frequency": frequency,
-        "order": (frequency or 0) * combustor.acoustics.slowest_period,
-        "growth_rate": mode.growth_rate if mode else None,
-        "amplitude": None,
-        "harmonics": None,
-        "outside_band": True,
-    }
+def sample(combustor: Combustor) -> Outcome:
+    """A run and its modes. If it oscillates outside its flame's band, those inside count."""
+    rest = Rest(combustor)
+    outcome = _brief(rest)
+    period, roots = combustor.acoustics.slowest_period, rest.modes
+    frequencies = (roots.imag / (2 * np.pi)).tolist()
+    # Unlike its frequency, its order tells a mode from the others whatever the ducts' lengths.
+    outcome["modes"] = [
+        [f, s, f * period] for f, s in zip(frequencies, roots.real.tolist(), strict=True)
+    ]
+    if outcome["outside_band"]:
+        coverages = [model.traits.coverage for model in combustor.flames]
+        inside = [m for m in outcome["modes"] if all(c.amplitudes_at(m[0]) for c in coverages)]
+        frequency, growth_rate, _ = max(inside, key=lambda mode: mode[1], default=(None, None, 0))
+        state = "growing" if (growth_rate or 0) > 0 else "undetermined"
+        outcome |= {"state": state, "frequency": frequency, "growth_rate": growth_rate}
+        outcome |= {"amplitude": None, "harmonics": None}
+    return outcome | {"order": (outcome["frequency"] or 0) * period}
 
 
 def brief(combustor: Combustor) -> Outcome:
     """A run, as the few figures that a study keeps of it."""
-    result = simulate(combustor, start_from(combustor))
+    return _brief(Rest(combustor))
+
+
+def _brief(rest: Rest) -> Outcome:
+    result = simulate(rest)
     outcome = {"amplitude": None, "harmonics": None, "in_range": result.in_range} | result.lasting
-    outcome["outside_band"] = bool(result.failures)
-    # Unlike its frequency, this tells a mode from the others whatever the lengths of the ducts.
-    outcome["order"] = (result.frequency or 0) * combustor.acoustics.slowest_period
-    if result.harmonics and result.state != "stable":
-        flames = len(result.flames)
-        u, q = result.arrays["harmonics"].values[: 2 * flames, 0].reshape(2, flames)
-        swing = {"amplitude": abs(u).max(initial=0), "q": [[z.real, z.imag] for z in q]}
-        outcome["swing"] = {"frequency": result.frequency, **swing}
+    outcome["warnings"] = [*result.failures, *result.warnings]
+    outcome["outside_band"] = bool(result.failures) and result.state != "undetermined"
+    if result.state != "stable":
+        outcome["swing"] = final_oscillation(result)
     return json.loads(json.dumps(outcome))  # type: ignore[no-any-return]
+
+
+def warnings_of(outcomes: Sequence[Outcome], noun: str) -> list[str]:
+    """Every kind of warning that some of them gave, once, with their number."""
+    kinds = defaultdict[str, list[str]](list)
+    for outcome in outcomes:
+        # Sentences that differ only in their figures are of one kind.
+        texts = {_NUMBER.sub("", text): text for text in outcome.get("warnings", ())}
+        for kind, text in texts.items():
+            kinds[kind].append(text)
+    errors = [outcome["error"] for outcome in outcomes if "error" in outcome]
+    failed = [f"{len(errors)} of {len(outcomes)} {noun} failed; the first: {e}" for e in errors[:1]]
+    return failed + [
+        texts[0]
+        if texts.count(texts[0]) == len(outcomes) - len(errors)
+        else f"{len(texts)} of {len(outcomes)} {noun}, of which the first: {texts[0]}"
+        for texts in kinds.values()
+    ]

@@ -3,20 +3,20 @@
 import numpy as np
 
 from romflame.analysis.balance import Orbit
-from romflame.analysis.eigenmodes import DEFAULT_GROWTH, trusted_frequency
 from romflame.analysis.limit_cycles import cycles
-from romflame.analysis.linear import LinearLoop
-from romflame.analysis.starting import start_from
+from romflame.analysis.rest import Rest
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
+from romflame.errors import InputError
 from romflame.results import distinct
 from romflame.settings import Overrides
 from romflame.simulation.agreement import Agreement, complaints
 from romflame.simulation.describing import operating_point
-from romflame.simulation.running import RunResult, simulate
-from romflame.simulation.small_amplitudes import NEUTRAL
+from romflame.simulation.running import Alternative, RunResult
+from romflame.simulation.small_amplitudes import stepped_mode
 from romflame.simulation.trust import is_table, left_open_by_a_table
+from romflame.studies.prediction import alternatives, simulate
 
 _FREQUENCY, _AMPLITUDE = 0.002, 0.01
 
@@ -34,20 +34,28 @@ def run(
     With `verify`, hold the result to a run at half the step, to `modes` and to `cycles`.
     """
     combustor = load_combustor(case, flame, overrides)
-    result = simulate(combustor, start_from(combustor), progress)
+    rest = Rest(combustor)
+    result = simulate(rest, progress)
     result.arrays.update(operating_point(combustor.flames, result.frequency, result.amplitude))
-    if result.state != "stable" and any(map(is_table, combustor.flames)):
-        doubt = left_open_by_a_table(LinearLoop.of(combustor).growing(trusted_frequency(combustor)))
-        result = result.model_copy(update={"warnings": distinct(*result.warnings, doubt)})
+    others, doubts = tuple[Alternative, ...](), list[str | None]()
+    try:
+        others = alternatives(result, rest)
+    except InputError as error:
+        doubts.append(f"Other outcomes could not be searched for: {error}")
+    if any(map(is_table, combustor.flames)):
+        doubts.append(left_open_by_a_table(rest.growing))
+    result = result.model_copy(
+        update={"alternatives": others, "warnings": distinct(*result.warnings, *doubts)}
+    )
     if not verify:
         return result
     # Noise and loudspeakers are no part of what the three methods have in common.
     quiet, checked = combustor.undisturbed(), result
     if combustor.disturbed:
-        checked = simulate(quiet, start_from(quiet), progress)
+        checked = simulate(Rest(quiet), progress)
     checks = [
         *_at_half_the_step(quiet, checked, progress),
-        *_against_modes(quiet, checked),
+        *_against_modes(quiet.running(dt=checked.dt), rest),
         *_against_cycles(quiet, checked),
     ]
     failures = (*result.failures, *complaints(checks))
@@ -62,18 +70,11 @@ def orbit_of(result: RunResult) -> Orbit | None:
     return Orbit(result.frequency, np.pad(u, ((0, 0), (1, 0))))
 
 
-def _growth(against: str, found: float | None, expected: float | None) -> list[Agreement]:
-    if found is None:
-        return []
-    tolerance = 0.25 + 0.02 * abs(found)
-    return [Agreement.of("growth rate", against, found, expected, tolerance, scale=1.0)]
-
-
 def _at_half_the_step(
     combustor: Combustor, result: RunResult, progress: Progress | None
 ) -> list[Agreement]:
     halved = combustor.running(dt=result.dt / 2)
-    finer, name = simulate(halved, start_from(halved), progress), "half the step"
+    finer, name = simulate(Rest(halved), progress), "half the step"
     checks = [Agreement.of_state(name, result.state, finer.state)]
     if result.frequency and result.state != "stable":
         checks.append(
@@ -83,32 +84,20 @@ def _at_half_the_step(
         checks.append(
             Agreement.of("amplitude", name, result.amplitude, finer.amplitude, _AMPLITUDE)
         )
-    return checks + _growth(name, result.growth_rate, finer.growth_rate)
+    return checks
 
 
-def _against_modes(combustor: Combustor, result: RunResult) -> list[Agreement]:
-    loop = LinearLoop.of(combustor)
-    top, name = combustor.acoustics.max_frequency, "modes"
-    growing = loop.growing(top, 1e-4)
-    at_rest = "unstable" if len(growing) else "stable"
-    checks = [
-        Agreement.of_state(
-            name,
-            "unstable"
-            if (result.growth_rate or 0) > NEUTRAL * (result.frequency or 0)
-            else "stable",
-            at_rest,
-        )
-    ]
-    if result.growth_rate is None:
-        return checks
-    lowest = min(-DEFAULT_GROWTH / 10, 1.5 * result.growth_rate)
-    roots = growing if len(growing) else loop.eigenvalues((0, top), (lowest, 1.0))
-    roots = roots[(roots.imag > 0) | (result.frequency == 0)]
-    # The kick fades towards the limit, so a mode there need not be the one that the run shows.
-    shown = roots[(roots.imag < 1.6 * np.pi * top) | (abs(roots.real - result.growth_rate) < 0.5)]
-    leader = shown[shown.real.argmax()] if len(shown) else None
-    return checks + _growth(name, result.growth_rate, leader and leader.real)
+def _against_modes(combustor: Combustor, rest: Rest) -> list[Agreement]:
+    """The growth rate that stepping gives, against the eigenvalue that the verdict takes."""
+    # The kick fades towards the limit, and a step resolves a mode there less well.
+    roots = rest.growing if len(rest.growing) else rest.modes
+    roots = roots[roots.imag < 1.6 * np.pi * combustor.acoustics.max_frequency]
+    if not len(roots):
+        return []
+    leader = complex(roots[roots.real.argmax()])
+    stepped, tolerance = stepped_mode(combustor, leader), 0.25 + 0.02 * abs(leader.real)
+    found = None if stepped is None else stepped.real
+    return [Agreement.of("growth rate", "modes", found, leader.real, tolerance, scale=1.0)]
 
 
 def _against_cycles(combustor: Combustor, result: RunResult) -> list[Agreement]:
@@ -117,7 +106,7 @@ def _against_cycles(combustor: Combustor, result: RunResult) -> list[Agreement]:
         return []
     top = min(1.2 * orbit.frequency, combustor.acoustics.max_frequency)
     largest = min(max(2 * orbit.amplitude, 0.1), 100)
-    found = cycles(combustor, max_frequency=top, max_amplitude=largest, starts=[orbit]).cycles
+    found = cycles(combustor, max_frequency=top, max_amplitude=largest).cycles
     nearest = min(
         found,
         key=lambda c: (
@@ -129,4 +118,7 @@ def _against_cycles(combustor: Combustor, result: RunResult) -> list[Agreement]:
     return [
         Agreement.of("frequency", "cycles", result.frequency, frequency, _FREQUENCY),
         Agreement.of("amplitude", "cycles", result.amplitude, amplitude, _AMPLITUDE),
+        Agreement.of_state(
+            "cycles", "stable", "stable" if nearest and nearest.stable else "unstable"
+        ),
     ]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import romflame
 from acoustics.solving import C, cone, eigenvalues, helmholtz, orifice, quarter_wave
-from rigs import SATURATING, burner, duct, tube
+from rigs import SATURATING, burner, duct, stepped, tube
 from romflame.simulation.differences import differences
 
 CHAMBERS = {
@@ -42,7 +42,7 @@ def test_run_modes_and_cycles_agree(name):
     s = max(eigenvalues(combustor, 600), key=np.real)
     result = romflame.run(combustor)
     assert result.state == "limit_cycle"
-    assert result.growth_rate == pytest.approx(s.real, abs=0.1)
+    assert stepped(combustor).real == pytest.approx(s.real, abs=0.1)
     cycles = romflame.cycles(combustor, max_frequency=600).cycles
     cycle = min(cycles, key=lambda cycle: abs(cycle.frequency - result.frequency))
     assert result.frequency == pytest.approx(cycle.frequency, rel=2e-4)
@@ -55,7 +55,7 @@ def test_switches_act_in_time(switch):
     case = burner(SATURATING, outlet=outlet, acoustics=switch | {"damping": 5.0})
     s, result = max(eigenvalues(case), key=np.real), romflame.run(case)
     assert result.state == "stable"
-    assert complex(result.growth_rate, 2 * np.pi * result.frequency) == pytest.approx(s, abs=0.05)
+    assert stepped(case) == pytest.approx(s, abs=0.05)
 
 
 def test_a_sharp_resonator_lands_where_modes_puts_it_at_the_coarsest_default_step():
@@ -66,8 +66,8 @@ def test_a_sharp_resonator_lands_where_modes_puts_it_at_the_coarsest_default_ste
     s = max(eigenvalues(case, 450), key=np.real)
     result = romflame.run(case, overrides={"run.duration": 1.0})
     assert result.dt == pytest.approx(1 / (32 * 450))
-    assert result.frequency == pytest.approx(s.imag / (2 * np.pi), abs=0.01)
-    assert result.growth_rate == pytest.approx(s.real, rel=0.02)
+    assert stepped(case).imag == pytest.approx(s.imag, abs=0.01 * 2 * np.pi)
+    assert stepped(case).real == pytest.approx(s.real, rel=0.02)
 
 
 def largest_multiplier(acoustics, dt):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq
 
 import romflame
-from rigs import SATURATING, SUBCRITICAL, burner, duct, sound_speed, tube
+from rigs import SATURATING, SUBCRITICAL, burner, duct, sound_speed, stepped, tube
 from romflame.analysis.roots import Box, Roots
 
 C = sound_speed(300)
@@ -112,15 +112,21 @@ def test_the_time_loop_agrees_with_modes(case):
     assume(first.growth_rate - second.growth_rate > 2 and first.frequency)
     result = romflame.run(case, overrides={"flames.model.saturation": None})
     assert result.state == ("growing" if first.growth_rate > 0 else "stable")
-    assert result.frequency == pytest.approx(first.frequency, rel=5e-4)
-    assert result.growth_rate == pytest.approx(first.growth_rate, abs=0.1)
+    found = stepped(case)
+    assert found.imag / (2 * np.pi) == pytest.approx(first.frequency, rel=5e-4)
+    assert found.real == pytest.approx(first.growth_rate, abs=0.1)
 
 
 @given(burners())
 def test_the_time_loop_agrees_with_cycles(case):
     result = romflame.run(case)
-    assume(result.state == "limit_cycle")
-    cycle = min(romflame.cycles(case).cycles, key=lambda c: abs(c.frequency - result.frequency))
+    found = romflame.cycles(case)
+    assert found.linearly_stable == (result.state == "stable")
+    if result.state != "limit_cycle":
+        # Only a rig that is slow to settle may have a stable cycle and not reach it.
+        assert not any(c.stable for c in found.cycles) or result.duration == pytest.approx(30, 1e-3)
+        return
+    cycle = min(found.cycles, key=lambda c: abs(c.frequency - result.frequency))
     assert cycle.stable
     assert cycle.frequency == pytest.approx(result.frequency, rel=5e-4)
     assert cycle.amplitude == pytest.approx(result.amplitude, rel=0.01)
@@ -179,14 +185,14 @@ def test_a_mode_grows_on_the_cycle_of_a_table_as_fast_as_in_the_time_loop():
     (cycle,) = (c for c in romflame.cycles(rig).cycles if c.slope < 0 and c.frequency > 400)
     (rival,) = cycle.growing_modes
     start = romflame.Start(frequency=cycle.frequency, amplitude=cycle.amplitude)
-    result = romflame.run(rig.running(start=start, duration=0.7))
+    result = romflame.run(rig.running(start=start, duration=0.4))
 
     def height(at):
         window = np.exp(-(((result.time - at) / 0.02) ** 2))
         turning = np.exp(-2j * np.pi * rival.frequency * result.time)
         return abs(result.signals["burner.u"] @ (window * turning))
 
-    assert np.log(height(0.5) / height(0.3)) / 0.2 == pytest.approx(rival.growth_rate, rel=0.05)
+    assert np.log(height(0.3) / height(0.1)) / 0.2 == pytest.approx(rival.growth_rate, rel=0.05)
 
 
 def test_two_flames_settle_on_the_cycle_that_harmonic_balance_finds():
@@ -204,7 +210,7 @@ def test_verify_fails_a_step_that_is_too_coarse():
     case = burner(SATURATING, outlet={"numerator": [-1800], "denominator": [1, 1900]})
     assert not romflame.run(case, verify=True).failures
     coarse = romflame.run(case, overrides={"run.dt": 1e-3, "run.max_frequency": 300}, verify=True)
-    assert any("half the step" in text for text in coarse.failures)
+    assert any("growth rate" in text and "modes" in text for text in coarse.failures)
 
 
 def test_both_cycles_are_found_close_to_their_fold():

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import newton
 
 import romflame
-from rigs import SATURATING, burner, duct, sound_speed, tube
+from rigs import SATURATING, burner, duct, sound_speed, stepped, tube
 from romflame.simulation import recorder
 
 C = sound_speed(300)
@@ -29,10 +29,6 @@ def two_duct_root(guess, flame, inlet, outlet, lengths=(0.3, 0.7), ratio=2.0):
 def growth(damping=0.0):
     case = burner(SATURATING, acoustics={"damping": damping})
     return romflame.modes(case).least_stable.growth_rate
-
-
-def eigenvalue(result):
-    return complex(result.growth_rate, 2 * np.pi * result.frequency)
 
 
 def lines(result, name, count):
@@ -74,7 +70,7 @@ def test_the_intrinsic_mode_between_anechoic_ends():
     case = burner(flame, "anechoic", "anechoic", ratio=ratio, velocity=STILL)
     result = romflame.run(case, overrides={"run.max_frequency": 2000})
     assert result.state == "growing"
-    assert result.growth_rate == pytest.approx(
+    assert stepped(case, {"run.max_frequency": 2000}).real == pytest.approx(
         np.log(n * (ratio - 1) / (1 + ratio**0.5)) / tau, abs=0.02
     )
     assert result.frequency * 2 * tau % 2 == pytest.approx(1, abs=1e-3)
@@ -96,8 +92,7 @@ def test_growth_converges_at_second_order_or_better(tau):
         return np.polyval(flame["numerator"], s) / (s + corner) * np.exp(-s * tau)
 
     found = [
-        eigenvalue(romflame.run(case, overrides={"run.dt": dt, "run.max_frequency": 1500}))
-        for dt in (1.6e-4, 8e-5, 4e-5)
+        stepped(case, {"run.dt": dt, "run.max_frequency": 1500}) for dt in (1.6e-4, 8e-5, 4e-5)
     ]
     exact = found[-1]
     for _ in range(30):
@@ -117,9 +112,8 @@ def test_two_flames_in_series():
         {"type": "flame", "name": "main", "temperature": 1200.0, "model": "second"},
         duct(0.6),
     ]
-    result = romflame.run(
-        tube(elements, 0.95, -0.9, STILL, flames={"first": first, "second": second})
-    )
+    case = tube(elements, 0.95, -0.9, STILL, flames={"first": first, "second": second})
+    result, found = romflame.run(case), stepped(case)
 
     def mismatch(s):
         pressure, velocity = 1.95, -0.05  # velocity times the cold impedance
@@ -138,7 +132,7 @@ def test_two_flames_in_series():
                 velocity *= 1 + flame["n"] * lag
         return pressure - z * velocity + 0.9 * (pressure + z * velocity)
 
-    assert eigenvalue(result) == pytest.approx(newton(mismatch, eigenvalue(result)), abs=0.02)
+    assert found == pytest.approx(newton(mismatch, found), abs=0.02)
     assert {"pilot.u", "main.q"} <= result.signals.keys()
 
 
@@ -152,8 +146,8 @@ def test_sixty_ducts_shorter_than_a_step_are_one_duct():
     def transfer(s):
         return np.exp(-s * 0.003) / (1 + s / (2 * np.pi * 75))
 
-    exact = two_duct_root(eigenvalue(result), transfer, 0.95, -0.9, (0.18, 0.7))
-    assert eigenvalue(result) == pytest.approx(exact, abs=0.02)
+    exact = two_duct_root(stepped(case), transfer, 0.95, -0.9, (0.18, 0.7))
+    assert stepped(case) == pytest.approx(exact, abs=0.02)
 
 
 def test_a_clipped_flame_settles_where_its_describing_function_says():
@@ -323,7 +317,8 @@ def test_a_slow_tail_does_not_hide_the_least_damped_mode():
     mode = romflame.modes(case, max_frequency=200).least_stable
     result = romflame.run(case)
     assert result.state == "stable"
-    assert (result.frequency, result.growth_rate) == pytest.approx(
+    found = stepped(case)
+    assert (found.imag / (2 * np.pi), found.real) == pytest.approx(
         (mode.frequency, mode.growth_rate), rel=0.01
     )
 
@@ -353,7 +348,7 @@ def test_a_flame_with_a_step_of_its_own_grows_as_modes_says_at_any_step(dt):
     }
     case = burner(family, lengths=(0.5, 0.1), ratio=6, run={"dt": dt})
     expected = romflame.modes(case).least_stable.growth_rate
-    assert romflame.run(case).growth_rate == pytest.approx(expected, abs=0.1)
+    assert stepped(case).real == pytest.approx(expected, abs=0.1)
 
 
 @pytest.mark.parametrize("duration", [6, 12, 22])
@@ -368,12 +363,13 @@ def test_a_mode_that_grows_without_oscillating():
     mode = romflame.modes(case).least_stable
     result = romflame.run(case)
     assert (mode.frequency, result.frequency, result.state) == (0, 0, "growing")
-    assert result.growth_rate == pytest.approx(mode.growth_rate, rel=0.01)
+    assert stepped(case).real == pytest.approx(mode.growth_rate, rel=0.01)
 
 
 def test_a_fast_mode_above_the_limit_leaves_no_ghost_below_it():
     case = burner({"type": "n_tau", "n": 1.5, "tau": 0.00014}, "closed", 0.9, (0.35, 0.3), 5.7, 0.3)
     case["elements"][0]["radius"] = 0.027
     result = romflame.run(case)
-    known = [mode.frequency for mode in romflame.modes(case).modes]
-    assert result.failures or min(abs(np.array(known) - result.frequency)) < 2
+    mode = romflame.modes(case).least_stable
+    assert romflame.modes(case, max_frequency=8000).least_stable.frequency > result.max_frequency
+    assert (result.state, result.frequency) == ("growing", pytest.approx(mode.frequency))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.interpolate import CubicSpline
 from scipy.signal import lfilter
 
 import romflame
@@ -140,9 +141,9 @@ def test_a_whine_in_the_noise_is_no_limit_cycle():
     assert result.state == "stable"
 
 
-def test_a_band_leaves_out_mains_hum():
-    signal = 5 * tone(50) + resonance(0, 180, 40)
-    assert judged(signal).frequency == pytest.approx(50, rel=0.01)
+def test_a_band_leaves_out_a_tone():
+    signal = 5 * tone(40) + resonance(0, 180, 40)
+    assert judged(signal).frequency == pytest.approx(40, rel=0.01)
     assert judged(signal, band=(80, 1000)).state == "stable"
 
 
@@ -227,3 +228,71 @@ def test_an_onset_late_in_the_record(blur):
 def test_a_dying_mode_at_a_seventh_of_a_cycle_is_not_its_fundamental():
     result = judged(tone(700) + 0.3 * np.exp(-1.2 * T) * tone(100.03))
     assert result.frequency == pytest.approx(700)
+
+
+@pytest.mark.parametrize("blur", [0, 1e-3, 0.02])
+def test_a_trace_of_noise_hides_no_second_line(blur):
+    def state(extra):
+        result = judged(tone(140) + extra + blur * noise(0))
+        return result.state, pytest.approx(result.second_frequency or result.frequency, rel=1e-3)
+
+    assert state(0.05 * tone(333.3)) == ("quasi_periodic", 333.3)
+    assert state(0.05 * tone(70)) == ("limit_cycle", 70)
+    assert state(0.07 * np.exp(2 * (T - 3)) * tone(333.3)) == ("unsettled", 140)
+
+
+@pytest.mark.parametrize("blur", [0, 1e-3, 0.02])
+def test_chaos_is_irregular(blur):
+    size = [0.3]
+    for _ in range(430):
+        size.append(3.9 * size[-1] * (1 - size[-1]))
+    swell = CubicSpline(np.arange(431) / 140, size)(T)
+    assert judged((1 + 0.5 * swell) * tone(140) + blur * noise(0)).state == "irregular"
+
+
+@pytest.mark.parametrize("mains", [50.02, 59.97])
+@pytest.mark.parametrize("size", [0.002, 3])
+def test_hum_is_named_and_the_rest_is_judged(mains, size):
+    hum = size * (tone(mains) + 0.2 * tone(3 * mains)) + 1e-4 * noise(0)
+    ring, cycle = judged(np.exp(-12 * T) * tone(140) + hum), judged(0.2 * tone(140) + hum)
+    assert (ring.state, ring.growth_rate) == ("stable", pytest.approx(-12, rel=0.02))
+    assert (cycle.state, cycle.amplitude) == ("limit_cycle", pytest.approx(0.2, rel=1e-3))
+    assert all("Mains hum" in result.warnings[0] for result in (ring, cycle))
+
+
+@pytest.mark.parametrize("frequency", [25, 50, 120, 150])
+def test_a_cycle_near_the_mains_is_no_hum_if_nothing_else_is_there(frequency):
+    result = judged(tone(frequency) + 0.2 * tone(2 * frequency) + 0.01 * noise(0))
+    assert result.harmonics["recorded"][:2] == pytest.approx([1, 0.2], rel=0.01)
+    assert result.frequency == pytest.approx(frequency, rel=1e-4)
+
+
+def test_a_fast_tone_in_equal_noise():
+    result = judged(tone(1500) + noise(0))
+    assert (result.state, result.amplitude) == ("limit_cycle", pytest.approx(1, rel=0.03))
+
+
+@pytest.mark.parametrize("decades", [4, 200])
+@pytest.mark.parametrize("shape", [1, (-1) ** np.arange(T.size)], ids=["smooth", "sawtooth"])
+def test_a_solver_that_blew_up(decades, shape):
+    runaway = 10 ** (decades * np.maximum(T - 2.9, 0) / 0.1) - 1
+    assert judged(1e5 + tone(140) + shape * runaway).state == "diverged"
+
+
+def test_a_smooth_start_up_is_no_oscillation():
+    result = judged((1 - np.exp(-T) * (1 + T)).astype(np.float32))
+    assert (result.state, result.frequency) == ("unsettled", None)
+
+
+@pytest.mark.parametrize("drift", [0.03, -0.03])
+def test_a_cycle_that_drifts(drift):
+    result = judged((1 + drift * T / 3) * tone(164) + 0.003 * noise(0))
+    assert (result.state, result.growth_rate) == ("limit_cycle", None)
+
+
+@pytest.mark.parametrize("rate", [30, 3000])
+def test_a_cycle_that_is_switched_off_is_reported(rate):
+    result = judged(2 * np.exp(-rate * np.maximum(T - 2, 0)) * tone(164) + 0.003 * noise(0))
+    assert result.state == "stable"
+    assert dict(result.ended) == pytest.approx({"frequency": 164, "amplitude": 2, "time": 2}, 0.02)
+    assert "164 Hz, amplitude 2" in result.headline()

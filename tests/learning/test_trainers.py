@@ -7,6 +7,7 @@ import onnxruntime
 import pytest
 import torch
 
+import rigs
 import romflame
 from records import BAND, DELAY, DT, delayed, linear_fit, transfer_error
 from rigs import SATURATING, burner
@@ -81,6 +82,8 @@ def test_on_short_noisy_data_the_network_is_no_worse_than_the_filter(seed):
     record["q"] += 0.1 * delayed(seed + 10, duration=0.2, rms=1)["u"]
     result = network([record], effort=0.05)
     assert result.losses["test"] <= 1.001 * result.baseline.losses["test"]
+    assert "dropped the network" in result.headline()
+    assert "dropped the network" in romflame.run(rigs.burner(result.flame)).headline()
 
 
 def test_a_seed_repeats_and_torch_is_left_as_it_was():

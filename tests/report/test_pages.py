@@ -51,7 +51,7 @@ def test_the_verdict_comes_first_and_provenance_last(made):
     parts = [
         result.headline(),
         *result.failures,
-        *result.warnings,
+        *(text for text in result.warnings if text not in result.caveats),
         "<img",
         "Harmonics",
         "Provenance",

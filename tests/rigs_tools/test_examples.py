@@ -6,6 +6,7 @@ import pytest
 
 import romflame
 from acoustics.solving import eigenvalues, roots_near
+from rigs import stepped
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -25,7 +26,7 @@ def test_the_annulus_has_double_modes_as_in_closed_form_and_spins():
         assert pair == pytest.approx(roots_near(mismatch, pair), abs=0.01)
     result = romflame.run(case)
     assert result.state == "limit_cycle"
-    assert result.growth_rate == pytest.approx(s.real.max(), abs=0.05)
+    assert stepped(case).real == pytest.approx(s.real.max(), abs=0.05)
     names = list(result.arrays["signal"].values)
     first, second = (result.arrays["harmonics"].values[names.index(f"mic_{a}"), 0] for a in (0, 90))
     assert (second / first) ** 2 == pytest.approx(-1, abs=1e-3)

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 
 import romflame
 from acoustics.solving import DENSITY, C, eigenvalues, response
-from rigs import GAS, SATURATING, burner
+from rigs import GAS, SATURATING, burner, stepped
 from romflame.io import csv_text
 
 POLES = np.array([-10 + 900j, -25 + 2300j, -60 + 4100j])
@@ -85,8 +85,8 @@ def test_a_discretised_delay_stays_coupled_while_the_modes_beside_it_do_not(tmp_
     assert_allclose(response(case, S)[:, 0, 0], transfer(a, b, c), rtol=1e-7)
     equations = romflame.load_combustor(case).acoustics.system.equations
     assert sum(len(each.right.terms) <= 4 for each in equations) >= 6
-    s, result = max(eigenvalues(case, 600), key=np.real), romflame.run(case)
-    assert complex(result.growth_rate, 2 * pi * result.frequency) == pytest.approx(s, abs=0.05)
+    s = max(eigenvalues(case, 600), key=np.real)
+    assert stepped(case) == pytest.approx(s, abs=0.05)
 
 
 def test_run_modes_and_cycles_agree_with_two_flames_and_damping(tmp_path):
@@ -96,7 +96,7 @@ def test_run_modes_and_cycles_agree_with_two_flames_and_damping(tmp_path):
     silent = eigenvalues(case, overrides={"acoustics.flame_response": False})
     assert_allclose(silent, POLES - 3, rtol=1e-9)
     s, result = max(eigenvalues(case, 800), key=np.real), romflame.run(case)
-    assert result.growth_rate == pytest.approx(s.real, abs=0.05)
+    assert stepped(case).real == pytest.approx(s.real, abs=0.05)
     [cycle] = romflame.cycles(case).cycles
     assert result.amplitude == pytest.approx(cycle.amplitude, rel=2e-3)
 
@@ -107,8 +107,8 @@ def test_a_mode_above_the_nyquist_frequency_does_not_ring_at_its_alias(tmp_path)
     path = saved(tmp_path, {"A": a, "B": [0, 100, 0, 2e4], "C": [1, 0, 1, 0]})
     case = case_of(path, ["f"], ["u"], {"type": "n_tau", "n": 0.3, "tau": 0.001})
     case["run"] = {"max_frequency": 500.0, "dt": 1e-4}
-    s, result = max(eigenvalues(case, 500), key=np.real), romflame.run(case)
-    assert complex(result.growth_rate, 2 * pi * result.frequency) == pytest.approx(s, abs=0.05)
+    s = max(eigenvalues(case, 500), key=np.real)
+    assert stepped(case) == pytest.approx(s, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,7 @@ class GEquation(FlameModel):
             dt=self._dt,
             band=float(f"{1 / (_STEPS_PER_PERIOD * self._dt):.2g}"),
             noise_floor=1e-15,
+            from_physics=True,
             facts={"shape": self.shape, "height": height, "cells": self._cells},
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from romflame import Complexes, InputError, Reals
-from romflame.flame import Traits
+from romflame.flame import Region, Traits
 from romflame.signals import fit_fir
 from romflame_plugins.flames.fdf.envelope import Envelope
 from romflame_plugins.flames.fdf.model import ScheduledFilters
@@ -55,6 +55,7 @@ def realised(table: Table, envelope_time: float | None, facts: dict[str, Any]) -
         lowest_frequency=table.low if linear else max(table.low, slowest),
         amplitude_range=None if linear else (table.rows[0].amplitude, table.rows[-1].amplitude),
         linear=linear,
+        regions=_regions(table, 0.0 if linear else slowest),
     )
     model = ScheduledFilters(table, filters, levels, blends, frequency, trims, envelope, traits)
     facts = facts | _misfits(model)
@@ -66,6 +67,24 @@ def realised(table: Table, envelope_time: float | None, facts: dict[str, Any]) -
     return replace(model, declared=replace(traits, facts=facts, warnings=warnings))
 
 
+def _regions(table: Table, lowest: float) -> tuple[Region, ...]:
+    """The stretches of each row, between holes far wider than the steps beside them."""
+    regions = []
+    for row in table.rows:
+        frequency = np.unique(row.frequency)
+        steps = np.pad(np.diff(frequency), 1)
+        holes = np.flatnonzero(
+            steps[1:-1] > 4 * np.maximum(np.maximum(steps[:-2], steps[2:]), np.median(steps))
+        )
+        amplitudes = (row.amplitude,) * 2 if len(table.rows) > 1 else ()
+        for part in np.split(frequency, holes + 1):
+            # Rows are seldom measured at the very same frequencies.
+            low = table.low if part[0] - table.low < 0.05 * table.high else part[0]
+            high = table.high if part[-1] > 0.95 * table.high else part[-1]
+            regions.append(Region(float(max(low, lowest)), float(high), *amplitudes))
+    return tuple(regions)
+
+
 def _smoothing(frequency: Reals, rows: Complexes, centre: float) -> float:
     """So that the amplitude reaches the gain about when the wave that it belongs to leaves as q.
 
@@ -73,7 +92,8 @@ def _smoothing(frequency: Reals, rows: Complexes, centre: float) -> float:
     """
     turn = np.angle(np.sum(rows[:-1] * rows[1:].conj()))
     periods = turn / (2 * pi * (frequency[1] - frequency[0])) * centre  # of the flame's delay
-    return float(np.clip(2 / 3 * periods - 0.1, 0.02, 2 / 3) / centre)
+    late_already = 0.1 + 0.38 * centre / frequency[-1]  # in periods, by the detector's filters
+    return float(np.clip(2 / 3 * periods - late_already, 0.02, 2 / 3) / centre)
 
 
 def _trims(

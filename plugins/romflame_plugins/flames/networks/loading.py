@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,6 +19,7 @@ from romflame.flame import (
     HistoryFlame,
     Loader,
     MeanFlame,
+    Region,
     Traits,
 )
 from romflame.io import ModelInfo, read_model_info
@@ -47,6 +48,8 @@ class Onnx(FlameSettings):
     output_scale: float = 1.0
     output_offset: float = 0.0
     """q = output × output_scale + output_offset"""
+    scaling: Literal["none"] | None = None
+    """With "none", it holds at any mean velocity, and not only near the one it was recorded at."""
     taps: Annotated[int, Field(ge=1)] | None = None
     output: str | None = None
     member: Annotated[int, Field(ge=0)] | None = None
@@ -75,6 +78,7 @@ class Onnx(FlameSettings):
                 noise_floor=scaled.noise_floor,
                 runtime="onnxruntime",
             )
+            declared = self._with_evidence(declared, info.details) if info else declared
             flames = []
             for function in functions:
                 flame = HistoryFlame(function, dt, graph.taps, None if limited else band, True)
@@ -85,6 +89,22 @@ class Onnx(FlameSettings):
                 warnings = (*(info.warnings if info else ()), *suspicions)
                 flames.append(flame.declaring(declared, facts=facts_shown, warnings=warnings))
         return flames[0] if len(flames) == 1 else MeanFlame(tuple(flames))
+
+    def _with_evidence(self, traits: Traits, details: dict[str, Any]) -> Traits:
+        """What `train` stored of the records."""
+        regions = [Region(*each) for each in details.get("coverage", ())]
+        if self.amplitude_range:
+            regions = [Region(low, high, *self.amplitude_range) for low, high, *_ in regions]
+        top = traits.band or np.inf
+        return replace(
+            traits,
+            regions=tuple(
+                each._replace(high=min(each.high, top)) for each in regions if each.low < top
+            ),
+            lowest_frequency=min((each.low for each in regions), default=0.0),
+            velocity=None if self.scaling else details.get("velocity"),
+            caveats=tuple(details.get("caveats", ())),
+        )
 
     def _sampling(self, info: ModelInfo | None) -> tuple[float, bool, float | None]:
         """The step, whether the oldest sample comes first, and the band. None is ever guessed."""

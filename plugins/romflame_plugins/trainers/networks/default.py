@@ -35,6 +35,10 @@ _USUAL_PERIODS = 1200
 """Of the top of the band, in the training set. More data than that earns more steps."""
 _AT_ONCE = 16
 _STRAY = 0.1
+_DROPPED = (
+    "Training dropped the network, since the records show no nonlinearity beyond their noise, so "
+    "the model is a linear filter and has no limit cycle."
+)
 
 
 def fit(
@@ -67,7 +71,12 @@ def fit(
     taps, networks, shares = zip(*map(school.fit, groups), strict=True)
     share = float(np.concatenate(shares).mean())
     graph = network_graph(np.vstack(taps).T, joined(networks) if share else (), features)
-    return Fitted(graph, band_limited=True, facts={"share_of_network": share})
+    return Fitted(
+        graph,
+        band_limited=True,
+        facts={"share_of_network": share},
+        caveats=() if share else (_DROPPED,),
+    )
 
 
 @dataclass(frozen=True, eq=False)

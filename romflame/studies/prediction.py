@@ -1,0 +1,144 @@
+"""A run with all that its verdict rests on: the modes at rest, and the rig's other outcomes."""
+
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from romflame.analysis.cycle_search import CycleSearch
+from romflame.analysis.eigenmodes import trusted_frequency
+from romflame.analysis.limit_cycles import Cycle, described
+from romflame.analysis.rest import Rest
+from romflame.analysis.starting import start_from
+from romflame.arrays import Progress
+from romflame.case.combustor import Combustor
+from romflame.case.schema import Start
+from romflame.errors import located
+from romflame.signals.classify import Verdict
+from romflame.simulation.running import Alternative, RunResult, result_of
+from romflame.simulation.settling import settle
+from romflame.simulation.stepping import Simulation
+from romflame.simulation.trust import is_table
+
+_OSCILLATING = ("limit_cycle", "quasi_periodic", "irregular")
+
+
+def simulate(rest: Rest, progress: Progress | None = None) -> RunResult:
+    """Step the combustor until its verdict is settled."""
+    combustor = rest.combustor
+    with located(combustor.case.source):
+        simulation, verdict = _stepped(combustor, rest, progress)
+        lasts = len(rest.growing) or not (combustor.disturbed and verdict.state in _OSCILLATING)
+        if not lasts and _dies_undisturbed(result_of(simulation, verdict, None, []), rest):
+            noisy = combustor.case.run.noise and rest.leader
+            at_rest = Verdict("stable", (rest.leader or 0).imag / (2 * np.pi))
+            forced = Verdict("stable", verdict.frequency, verdict.window)
+            verdict = (
+                forced
+                if any(t.amplitude for t in combustor.acoustics.tones) or not noisy
+                else at_rest
+            )
+        return result_of(simulation, verdict, rest.leader, rest.doubts(verdict.state == "stable"))
+
+
+def _stepped(
+    combustor: Combustor, rest: Rest, progress: Progress | None
+) -> tuple[Simulation, Verdict]:
+    """Once more with a finer step, if the oscillation found is too fast for the first.
+
+    Harmonics that a coarse step folds back beat against the fundamental, so a state that is not
+    periodic is believed only with many steps to a period.
+    """
+    simulation, settings = Simulation(combustor, start_from(combustor)), combustor.case.run
+    verdict = settle(simulation, rest.leader, bool(len(rest.growing)), progress)
+    if settings.dt or settings.noise or not (verdict.frequency and verdict.window):
+        return simulation, verdict
+    needed = 20 if verdict.state in ("limit_cycle", "growing", "stable") else 80
+    steps = 1 / (verdict.frequency * simulation.dt)
+    if steps >= needed:
+        return simulation, verdict
+    return _stepped(
+        combustor.running(dt=simulation.dt / ceil(1.5 * needed / steps)), rest, progress
+    )
+
+
+def final_oscillation(result: RunResult) -> dict[str, Any] | None:
+    """The keys of `run.start` that carry on where this run ended."""
+    if not (result.harmonics and result.flames):
+        return None
+    flames = len(result.flames)
+    u, q = result.arrays["harmonics"].values[: 2 * flames, 0].reshape(2, flames)
+    pairs = [[z.real, z.imag] for z in q.tolist()]
+    return {"frequency": result.frequency, "amplitude": float(abs(u).max()), "q": pairs}
+
+
+def _dies_undisturbed(result: RunResult, rest: Rest) -> bool:
+    """Whether an oscillation is only the answer to noise or a loudspeaker, and stops with it."""
+    if (start := final_oscillation(result)) is None:
+        return True
+    released = rest.combustor.undisturbed().running(
+        start=Start(**start), duration=None, max_duration=30.0
+    )
+    return _stepped(released, rest, None)[1].state == "stable"
+
+
+def alternatives(result: RunResult, rest: Rest) -> tuple[Alternative, ...]:
+    """Where the rig would settle after another disturbance, by harmonic balance."""
+    combustor = rest.combustor
+    if combustor.linear:
+        return ()
+    ranges = [model.traits.amplitude_range or (0, np.inf) for model in combustor.flames]
+    largest = float(np.clip(1.5 * min(high for _, high in ranges), 0.1, 5))
+    search = CycleSearch(rest, trusted_frequency(combustor), largest, thorough=False)
+    found = sorted(
+        (described(each, search)[0] for each in search.cycles()), key=lambda c: -c.amplitude
+    )
+    # A table says how a flame answers one tone, so it cannot rule a cycle out for another's sake.
+    by_amplitude = any(map(is_table, combustor.flames))
+    stable = [cycle for cycle in found if (cycle.slope < 0 if by_amplitude else cycle.stable)]
+    if result.state in _OSCILLATING or result.state == "undetermined":
+        reached = [cycle for cycle in stable if _distance(cycle, result) < 1]
+        stable = [
+            c
+            for c in stable
+            if c is not min(reached, key=lambda c: _distance(c, result), default=None)
+        ]
+    others = [
+        Alternative(
+            state="limit_cycle",
+            frequency=cycle.frequency,
+            amplitude=cycle.amplitude,
+            threshold=_threshold(cycle, found),
+            in_range=cycle.in_range,
+        )
+        for cycle in stable
+    ]
+    at_rest = result.state in ("stable", "undetermined") or len(rest.growing)
+    return (*others, *([] if at_rest else [Alternative(state="stable")]))
+
+
+def reached_from_rest(stable: list[Cycle], combustor: Combustor) -> Cycle:
+    """Which of several stable cycles wins is a matter of the transient, so a run has to tell."""
+    rest = Rest(combustor.undisturbed())
+    if len(stable) == 1 or not len(rest.growing):
+        return stable[0]
+    result = simulate(rest)
+    return min(stable, key=lambda cycle: _distance(cycle, result))
+
+
+def _distance(cycle: Cycle, result: RunResult) -> float:
+    """Below 1 for the same cycle, even if noise or a loudspeaker has moved it."""
+    if not (result.frequency and result.amplitude):
+        return np.inf
+    return max(
+        abs(cycle.frequency / result.frequency - 1) / 0.03,
+        abs(np.log(cycle.amplitude / result.amplitude)) / 0.4,
+    )
+
+
+def _threshold(cycle: Cycle, found: list[Cycle]) -> float | None:
+    """The largest cycle of the same mode below it that repels."""
+    below = (c for c in found if c.slope > 0 and c.amplitude < cycle.amplitude)
+    return max(
+        (c.amplitude for c in below if abs(c.frequency / cycle.frequency - 1) < 0.2), default=None
+    )
