@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import romflame
-from romflame.report import drawings, page
+from romflame.page.html import page
 
 CASE = Path(__file__).parents[1] / "examples" / "rig.toml"
 DURATIONS = (1.0, 30.0, 300.0)
@@ -25,7 +25,7 @@ DURATIONS = (1.0, 30.0, 300.0)
 def usual(result: romflame.Result) -> None:
     from matplotlib.figure import Figure
 
-    for name in drawings(result):
+    for name in result.drawings():
         ax = Figure(figsize=(5.5, 3.6), layout="constrained").add_subplot()
         result.plot(name, ax).savefig(io.BytesIO(), format="svg")
 

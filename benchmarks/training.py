@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 from timing import best_times, heading, row
 
 import romflame
-from romflame.case.flames import CaseLoader
+from romflame.case.load import CaseLoader
 from romflame.io import new_session
 from romflame.learning import Windows, best_similarities
 from romflame.learning.leakage import MOST_QUERIES

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from romflame import jit, load_combustor
-from romflame.analysis.rest import Rest
 from romflame.flame import FlameModel, Kernel, Traits
-from romflame.simulation.small_amplitudes import stepped_mode
+from romflame.freqdomain.linear_stability import LinearStability
+from romflame.timedomain.stepped_growth import stepped_mode
 
 GAS = {"gamma": 1.4, "gas_constant": 287.05}
 
@@ -44,7 +44,7 @@ def burner(flame, inlet=0.95, outlet=-0.9, lengths=(0.3, 0.7), ratio=2.0, veloci
 def stepped(case, overrides=None):
     """s of the leading mode as the time loop has it, which `run` takes from the eigenvalue."""
     combustor = load_combustor(case, overrides=overrides)
-    return stepped_mode(combustor, Rest(combustor).leader)
+    return stepped_mode(combustor, LinearStability(combustor).leader)
 
 
 SATURATING = {"type": "n_tau", "n": 1.0, "tau": 0.003, "cutoff": 75.0, "saturation": 0.2}

@@ -7,10 +7,10 @@ from romflame.acoustics.chain import Probe
 from romflame.acoustics.ducts import AnyElement, Network
 from romflame.acoustics.ends import Inlet, Outlet
 from romflame.acoustics.gas import Gas
-from romflame.acoustics.imported import imported
 from romflame.acoustics.measured import Measurement, ReflectionTable
 from romflame.acoustics.model import Acoustics
 from romflame.acoustics.rig import AnyAcoustics, Imported
+from romflame.acoustics.state_space import imported
 from romflame.errors import InputError, located
 from romflame.io import DataFile, Dataset
 

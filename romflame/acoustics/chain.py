@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Literal
 
+from romflame.acoustics.delay_system import Fluctuation, SystemBuilder
 from romflame.acoustics.gas import Flow
-from romflame.acoustics.joints import Section, smooth_change, sudden_expansion
+from romflame.acoustics.jump_conditions import Section, smooth_change, sudden_expansion
 from romflame.acoustics.model import FlamePort, Segment, Sensor, Tone
 from romflame.acoustics.rig import Ducts, Name
-from romflame.acoustics.system import Fluctuation, SystemBuilder
 from romflame.acoustics.waves import Walls, Waves, lowest_frequency
 from romflame.settings import NonNegative, Settings
 

@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from romflame.acoustics.chain import Chain
+from romflame.acoustics.delay_system import Fluctuation
 from romflame.acoustics.elements import Bore, Element
 from romflame.acoustics.gas import Flow
-from romflame.acoustics.joints import Section, carried, smooth_flow
-from romflame.acoustics.system import Fluctuation
+from romflame.acoustics.jump_conditions import Section, carried, smooth_flow
 from romflame.acoustics.waves import Waves, equal_pieces
 from romflame.errors import InputError
 from romflame.settings import NonNegative, Positive

@@ -10,13 +10,13 @@ from pydantic import Field
 
 from romflame.acoustics.chain import Chain, Probe
 from romflame.acoustics.dampers import Helmholtz, Orifice, QuarterWave
+from romflame.acoustics.delay_system import Fluctuation, SystemBuilder
 from romflame.acoustics.elements import Cone, Duct, Element, Flame, Heat, Loudspeaker
 from romflame.acoustics.ends import Inlet, Outlet
 from romflame.acoustics.gas import Gas
 from romflame.acoustics.measured import Measurement
 from romflame.acoustics.model import Acoustics
 from romflame.acoustics.rig import Ducts
-from romflame.acoustics.system import Fluctuation, SystemBuilder
 from romflame.errors import InputError, choices, located
 
 AnyElement = Annotated[

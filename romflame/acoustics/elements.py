@@ -8,12 +8,12 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from romflame.acoustics.chain import Chain
+from romflame.acoustics.delay_system import Fluctuation
 from romflame.acoustics.gas import Flow, Gamma, Gas
-from romflame.acoustics.joints import enthalpy_rise, heat_addition, heated_flow
+from romflame.acoustics.jump_conditions import enthalpy_rise, heat_addition, heated_flow
 from romflame.acoustics.model import FlamePort, Tone
 from romflame.acoustics.pipes import add_graded, add_uniform
 from romflame.acoustics.rig import Name, WallLoss
-from romflame.acoustics.system import Fluctuation
 from romflame.errors import InputError
 from romflame.settings import NonNegative, Positive, Settings
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from romflame.acoustics.chain import Chain
+from romflame.acoustics.delay_system import Fluctuation, SystemBuilder
 from romflame.acoustics.gas import Flow, Gas
-from romflame.acoustics.joints import Section
+from romflame.acoustics.jump_conditions import Section
 from romflame.acoustics.measured import Measurement, ReflectionTable
-from romflame.acoustics.system import Fluctuation, SystemBuilder
 from romflame.errors import InputError
 from romflame.settings import NonNegative, Positive, Settings
 from romflame.signals.rational import Rational

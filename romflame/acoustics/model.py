@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from romflame.acoustics.delay_system import DelaySystem, Fluctuation
 from romflame.acoustics.gas import Flow
-from romflame.acoustics.system import DelaySystem, Fluctuation
 from romflame.arrays import Reals
 
 

@@ -107,14 +107,14 @@ def _fit(frequency_bytes: bytes, reflection_bytes: bytes) -> PassiveFit:
         mean_square = np.mean(abs(fit.at(omega) - values) ** 2) + _EXACT**2
         return float(len(omega) * np.log(mean_square) + np.log(2 * len(omega)) * fit.order)
 
-    best, misses = PassiveFit(1.0, np.zeros(0, complex), np.zeros(0, complex), 0.0, 0.0), 0
+    best, failures = PassiveFit(1.0, np.zeros(0, complex), np.zeros(0, complex), 0.0, 0.0), 0
     for order in (order for order in _ORDERS if 2 * order < len(omega)):
         lags = [0.0, lag] if lag > 0.05 and (lag > 1 or not order) else [0.0]
         tried = [_fit_of_order(omega, values, order, each) for each in lags]
         earlier, best = best, min(best, *tried, key=criterion)
         error = np.sqrt(np.mean(abs(best.at(omega) - values) ** 2))
-        misses = misses + 1 if best is earlier else 0
-        if error < _EXACT or misses > (2 if error < 0.03 else 5):
+        failures = failures + 1 if best is earlier else 0
+        if error < _EXACT or failures > (2 if error < 0.03 else 5):
             break
     return replace(_without_noise_poles(best, omega, values), top=top)
 
@@ -187,7 +187,7 @@ def _refined(problem: "_Problem", unknowns: Reals) -> PassiveFit:
     for weight in (0.1, 1.0, 10.0):
         problem = replace(problem, weight=weight)
         unknowns = least_squares(
-            problem.misses, unknowns, problem.slopes, method="lm", ftol=1e-4, max_nfev=40
+            problem.residuals, unknowns, problem.jacobian, method="lm", ftol=1e-4, max_nfev=40
         ).x
         fit = problem.fit(unknowns)
         peaks = fit.peaks()
@@ -224,7 +224,7 @@ class _Problem:
         decays = np.sqrt(np.maximum(decays, 1e-12 if exactly else self._least_decay))
         unknowns = np.concatenate([decays, poles.imag, np.zeros(2 * len(poles) + 1), [lag**0.5]])
         linear = slice(2 * len(poles), -1)
-        step = np.linalg.lstsq(self.slopes(unknowns)[:, linear], -self.misses(unknowns))[0]
+        step = np.linalg.lstsq(self.jacobian(unknowns)[:, linear], -self.residuals(unknowns))[0]
         unknowns[linear] = step
         return unknowns
 
@@ -234,14 +234,14 @@ class _Problem:
         residues = real + 1j * imaginary * self.paired
         return PassiveFit(1.0, poles, residues, float(unknowns[-2]), float(unknowns[-1] ** 2))
 
-    def misses(self, unknowns: Reals) -> Reals:
+    def residuals(self, unknowns: Reals) -> Reals:
         fit = self.fit(unknowns)
         error = (fit.at(self.omega) - self.values) * self.precision
         excess = np.maximum(abs(fit.at(self.watched)) - 1, 0) * self.weight
         # The faint pull on every unknown keeps terms from growing only to cancel.
         return np.concatenate([error.real, error.imag, excess, 1e-5 * unknowns])
 
-    def slopes(self, unknowns: Reals) -> Reals:
+    def jacobian(self, unknowns: Reals) -> Reals:
         fit, rows = self.fit(unknowns), len(self.omega)
         omega = np.concatenate([self.omega, self.watched])
         x, value = 1j * omega[:, None], fit.at(omega)[:, None]
@@ -254,11 +254,11 @@ class _Problem:
             1j * (upper - lower) * self.paired,
             np.ones_like(x),
         ]
-        slopes = np.hstack(
+        jacobian = np.hstack(
             [np.hstack(rational) * np.exp(-fit.lag * x), -2 * unknowns[-1] * x * value]
         )
         gain = abs(value[rows:])
-        excess = (value[rows:].conj() * slopes[rows:]).real / np.maximum(gain, 1) * (gain > 1)
+        excess = (value[rows:].conj() * jacobian[rows:]).real / np.maximum(gain, 1) * (gain > 1)
         pull = 1e-5 * np.eye(len(unknowns))
-        fitted = slopes[:rows] * self.precision[:, None]
+        fitted = jacobian[:rows] * self.precision[:, None]
         return np.vstack([fitted.real, fitted.imag, excess * self.weight, pull])

@@ -12,9 +12,9 @@ from math import ceil, pi, sqrt
 import numpy as np
 
 from romflame.acoustics.chain import Chain
+from romflame.acoustics.delay_system import Fluctuation
 from romflame.acoustics.gas import Flow
-from romflame.acoustics.joints import heat_addition, heated_flow, smooth_change
-from romflame.acoustics.system import Fluctuation
+from romflame.acoustics.jump_conditions import heat_addition, heated_flow, smooth_change
 from romflame.acoustics.waves import equal_pieces
 from romflame.arrays import Reals
 

@@ -6,9 +6,9 @@ from math import ceil, log, pi, sqrt
 
 import numpy as np
 
+from romflame.acoustics.delay_system import Fluctuation, SystemBuilder
 from romflame.acoustics.gas import Flow
-from romflame.acoustics.joints import Section
-from romflame.acoustics.system import Fluctuation, SystemBuilder
+from romflame.acoustics.jump_conditions import Section
 from romflame.arrays import Reals
 from romflame.signals.rational import StateSpace
 

@@ -9,14 +9,15 @@ import numpy as np
 from romflame.acoustics.assembly import assemble
 from romflame.acoustics.ends import Outlet
 from romflame.acoustics.model import Acoustics
-from romflame.case.flames import CaseLoader, FlameLike
+from romflame.case.load import CaseLoader, FlameLike
 from romflame.case.reference import Reference
 from romflame.case.schema import Case, CaseLike, load_case
 from romflame.errors import InputError, choices, located
 from romflame.flame.history import HistoryFlame
-from romflame.flame.model import FlameModel, Traits
+from romflame.flame.interface import FlameModel
+from romflame.flame.traits import Traits
 from romflame.hooks import Registry
-from romflame.results import Provenance
+from romflame.provenance import Provenance
 from romflame.settings import Overrides
 
 FlameChoice = FlameLike | Sequence[str] | None
@@ -49,6 +50,8 @@ class Combustor:
     """That of the case, with what its record shows filled in."""
     with_entropy: Acoustics | None = None
     """The acoustics if all entropy reached a choked outlet, where the case leaves that open."""
+    flames_loaded: tuple[str, ...] = ()
+    """The names of the flames in use, and of their members."""
 
     def with_flames(self, flames: Sequence[FlameModel]) -> Self:
         limit = self.acoustics.max_frequency
@@ -70,7 +73,7 @@ class Combustor:
     def ignores(self, key: str) -> bool:
         """Whether a dotted key is of a flame that is not in use."""
         table, name, *_ = (*key.split("."), "")
-        return table == "flames" and name not in ("", *self.provenance.settings["flames"])
+        return table == "flames" and name not in ("", *self.flames_loaded)
 
     @property
     def disturbed(self) -> bool:
@@ -130,12 +133,12 @@ def build_combustor(loader: CaseLoader, flame: FlameChoice = None) -> Combustor:
         reference = _resolved(case.reference, acoustics, loader)
     names = [choice if isinstance(choice, str) else "given" for choice in chosen.values()]
     ports = [replace(port, model=name) for port, name in zip(acoustics.flames, names, strict=True)]
-    provenance = loader.provenance()
-    provenance.settings["flames_in_use"] = {port.name: port.model for port in ports}
+    provenance = loader.provenance().with_settings(flames_in_use={p.name: p.model for p in ports})
     acoustics = replace(acoustics, flames=tuple(ports))
     problems = tuple(loader.registry.problems)
+    loaded_names = loader.flames_loaded
     return Combustor(
-        case, acoustics, (), provenance, problems, reference, with_entropy
+        case, acoustics, (), provenance, problems, reference, with_entropy, loaded_names
     ).with_flames(models)
 
 

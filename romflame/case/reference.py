@@ -12,7 +12,7 @@ from romflame.io import Channel, Signal
 from romflame.settings import NonNegative, Positive, Settings
 from romflame.signals.classify import State
 from romflame.signals.recorded import judge_record
-from romflame.signals.resampling import evenly_spaced
+from romflame.signals.resample import evenly_spaced
 
 
 class Recording(Channel):

@@ -42,7 +42,10 @@ class RunSettings(Settings):
     """The bound on a run without a duration."""
     max_frequency: Positive | None = None
     """Where plane waves end, in Hz; by default the lowest cut-on of the ducts."""
+    tolerance: Annotated[float, Field(ge=1e-7, le=0.05)] = 0.0032
+    """The relative error in frequency that the time step may cause where the flames act."""
     dt: Positive | None = None
+    """The time step in s, in place of the one that `tolerance` gives."""
     kick: NonNegative = 0.01
     """The height of the pulse that starts the run: in q, or without a flame in u at the inlet."""
     start: Start | None = None

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import numpy as np
 from pydantic import model_validator
 
 from romflame.arrays import Reals
@@ -27,11 +28,11 @@ class Uncertain(Settings):
         return self
 
     def quantiles(self, shares: Reals) -> Reals:
-        from scipy.special import ndtr, ndtri
+        from scipy.stats import truncnorm
 
         low = float("-inf") if self.low is None else self.low
         high = float("inf") if self.high is None else self.high
         if self.mean is None or self.std is None:
             return low + (high - low) * shares
-        first, last = ndtr((low - self.mean) / self.std), ndtr((high - self.mean) / self.std)
-        return self.mean + self.std * ndtri(first + (last - first) * shares)  # type: ignore[no-any-return]
+        ends = ((end - self.mean) / self.std for end in (low, high))
+        return np.asarray(truncnorm.ppf(shares, *ends, self.mean, self.std))

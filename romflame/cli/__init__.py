@@ -1,49 +1,5 @@
-"""The command line: parse, call the Python function of the same name, print.
+"""The command line."""
 
-Nothing heavy is imported here or at the top of a command's module, so that `--help` is quick.
-"""
+from romflame.cli.app import main
 
-import gc
-import sys
-from typing import Annotated
-
-import typer
-
-from romflame.cli import analysing, forcing, preparing, simulating, studying, tabling, training
-from romflame.errors import InputError
-from romflame.version import __version__
-
-app = typer.Typer(
-    help="Limit cycles of combustors with neural, measured and ensemble flame models.",
-    epilog="Exit status: 0 done; 2 bad input; 3 done, but a check failed.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for group in (simulating, analysing, studying, forcing, training, tabling, preparing):
-    app.add_typer(group.app)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"romflame {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None: ...
-
-
-def main(arguments: list[str] | None = None) -> None:
-    # The libraries hold so many objects that each full collection takes a tenth of a second.
-    gc.set_threshold(50_000)
-    try:
-        app(arguments, prog_name="romflame")
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+__all__ = ["main"]

@@ -64,3 +64,14 @@ def numbers(texts: list[str] | None, option: str) -> list[float] | None:
             raise InputError(f"{option}: expected a count of 2 to {MOST_VALUES:,}, found {count}")
         values += [float(f"{start + (stop - start) * i / steps:.12g}") for i in range(steps + 1)]
     return values or None
+
+
+MaxFrequency = Annotated[
+    float | None, typer.Option(metavar="HZ", help="[default: as far as acoustics and flames hold]")
+]
+
+
+Cores = Annotated[int | None, typer.Option(help="How many local cores. [default: all]")]
+
+
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster.")]

@@ -1,5 +1,6 @@
 """Doing a command's work under a progress bar, then saving and printing its result."""
 
+import hashlib
 import json
 import sys
 import time
@@ -13,7 +14,8 @@ import typer
 
 if TYPE_CHECKING:
     from romflame.arrays import Progress
-    from romflame.results import Result, Table
+    from romflame.page.tables import Table
+    from romflame.results.result import Result
 
 AnyResult = TypeVar("AnyResult", bound="Result")
 _MOST_ROWS = 40
@@ -96,7 +98,7 @@ def print_tables(tables: Iterable["Table"]) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from romflame.results import cell_text
+    from romflame.page.tables import cell_text
 
     console = Console(markup=False, highlight=False)
     if not console.is_terminal:
@@ -110,3 +112,16 @@ def print_tables(tables: Iterable["Table"]) -> None:
         if len(rows) > _MOST_ROWS:
             console.print(f" ... and {len(rows) - _MOST_ROWS} more rows in the files")
     console.print()
+
+
+def checkpoint_for(folder: Path, case: Path, *arguments: object) -> Path:
+    """Each study has its own, so that one which ends leaves the points of the others."""
+    digest = hashlib.sha256(repr((case.resolve(), arguments)).encode()).hexdigest()
+    return folder / ".romflame" / f"{digest[:16]}.checkpoint"
+
+
+def print_case_written(path: Path, as_json: bool) -> None:
+    if as_json:
+        print_json({"path": str(path)})
+    else:
+        print(f"Wrote {path}. Try: romflame run {path}")

@@ -9,11 +9,12 @@ import numpy as np
 
 from romflame.arrays import Complexes, Reals
 from romflame.errors import InputError
-from romflame.flame.driven import small_amplitude
+from romflame.flame.interface import FlameModel
 from romflame.flame.kernel import Kernel
-from romflame.flame.model import FlameModel, Traits
+from romflame.flame.linearise import small_amplitude
 from romflame.flame.network import DenseNetwork
 from romflame.flame.network_kernel import network_kernel
+from romflame.flame.traits import Traits
 from romflame.signals.band import BandBasis
 from romflame.signals.filters import BandFilters, Filters, Taps
 from romflame.signals.periodic import harmonic_rates, harmonics_of, phasors

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numba.extending import is_jitted
 
+from romflame._jit import calls
+from romflame._jit.calls import address_of
+from romflame._jit.compile import jit
 from romflame.arrays import Reals
-from romflame.compiled import jit
-from romflame.flame import calls
 
 _LINE = 8  # float64 values in a cache line; vector loads that straddle two are half as fast
 
@@ -42,7 +42,7 @@ class Kernel:
 
     @property
     def _jitted(self) -> bool:
-        return bool(is_jitted(self.output) and is_jitted(self.advance))
+        return calls.is_compiled(self.output) and calls.is_compiled(self.advance)
 
     @property
     def _total_size(self) -> int:
@@ -59,13 +59,6 @@ def aligned(values: Reals) -> Reals:
     copy = room[-room.ctypes.data // 8 % _LINE :][: values.size]
     copy[:] = values
     return copy
-
-
-def _address(function: Any, signature: Any) -> int:
-    compiled = function.get_compile_result(signature)
-    if compiled.signature.return_type != signature.return_type:
-        raise TypeError(f"{function.__name__} must return {signature.return_type}")
-    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 class Runner:
@@ -92,7 +85,7 @@ class Runner:
             parameters = [id(function) for function in bound]
         # Addresses have fewer than 53 bits, so float64 holds them exactly.
         parameters = aligned(np.concatenate([parts, parameters]))
-        functions = _address(output, calls.OUTPUT), _address(advance, calls.ADVANCE)
+        functions = address_of(output, calls.OUTPUT), address_of(advance, calls.ADVANCE)
         arrays = parameters.ctypes.data, parameters.size, state.ctypes.data, state.size
         handle = np.array([*functions, *arrays], dtype=np.int64)
         self._kept_alive += [kernel, parameters, handle]

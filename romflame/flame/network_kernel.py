@@ -10,12 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from romflame.arrays import Reals
-from romflame.compiled import inlined, jit
-from romflame.flame.bank import bank_advance, bank_lanes, filter_bank
-from romflame.flame.kernel import Kernel, Runner
-from romflame.flame.network import ACTIVATIONS, DenseNetwork
-from romflame.flame.simd import (
+from romflame._jit.compile import inlined, jit
+from romflame._jit.simd import (
     LANES,
     Words,
     at_least,
@@ -30,6 +26,10 @@ from romflame.flame.simd import (
     store,
     zeros,
 )
+from romflame.arrays import Reals
+from romflame.flame.fir_bank import bank_advance, bank_lanes, filter_bank
+from romflame.flame.kernel import Kernel, Runner
+from romflame.flame.network import ACTIVATIONS, DenseNetwork
 
 _TANH, _SIGMOID, _RELU, _SQUARE, _ELU, _SOFTPLUS, _ERF, _GELU = range(len(ACTIVATIONS))
 _FEATURE_GROUPS, _GROUPS, _PROGRAM, _BIAS, _ALPHA, _READOUT, _READOUT_START = range(7)

@@ -15,11 +15,11 @@ from romflame.errors import InputError, located
 from romflame.io.cells import NumberStyle
 from romflame.io.dataset import Dataset
 from romflame.io.entries import Entry, Selection
-from romflame.io.layout import Layout
 from romflame.io.lines import BLANKS, open_text
 from romflame.io.names import joined, listed
 from romflame.io.source import DataFile
 from romflame.io.table import TableColumn
+from romflame.io.table_layout import TableLayout
 from romflame.io.text_body import TextBody
 
 _TIME_FOLDER = re.compile(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")
@@ -87,7 +87,7 @@ class _Run:
     @cached_property
     def values(self) -> list[TableColumn]:
         width = sum(map(len, self.columns.values()))
-        layout = Layout(("",) * width, ("",) * width, self.first_row, NumberStyle(), {})
+        layout = TableLayout(("",) * width, ("",) * width, self.first_row, NumberStyle(), {})
         body = TextBody(self.path, layout, BLANKS, has_vectors=True)
         with located(self.path):
             blocks = body.blocks()

@@ -14,7 +14,7 @@ from romflame.errors import InputError
 from romflame.io.cells import NumberStyle, StoredNumber, is_number, unmarked
 from romflame.io.dataset import Dataset
 from romflame.io.entries import Entry, Selection
-from romflame.io.layout import Layout
+from romflame.io.table_layout import TableLayout
 
 TOTALS = re.compile(r"(?i)\s*(?:(?:grand )?totals?|sum|average)[\s:]*$")
 
@@ -52,7 +52,7 @@ def parsed_column(cells: Sequence[str], style: NumberStyle) -> NDArray[Any] | Wo
     return np.array(values)
 
 
-def parsed_block(rows: Sequence[int], cells: Sequence[Sequence[str]], layout: Layout) -> Block:
+def parsed_block(rows: Sequence[int], cells: Sequence[Sequence[str]], layout: TableLayout) -> Block:
     """`cells` has one list per row, each as long as the layout's names."""
     columns = zip(*cells, strict=True) if cells else [()] * len(layout.names)
     totals = [index for index, row in enumerate(cells) if TOTALS.match(row[0])]
@@ -114,7 +114,7 @@ def _expected(cell: str) -> str:
 
 def table_dataset(
     path: Path,
-    layout: Layout,
+    layout: TableLayout,
     blocks: Sequence[Block],
     cells: Callable[[], Iterable[Sequence[str]]],
 ) -> Dataset:

@@ -7,7 +7,6 @@ from statistics import mode
 from romflame.errors import InputError
 from romflame.io.cells import is_number
 from romflame.io.dataset import Dataset
-from romflame.io.layout import HEAD_ROWS, Row, find_layout
 from romflame.io.lines import (
     BLANKS,
     COMMENT,
@@ -21,6 +20,7 @@ from romflame.io.lines import (
 )
 from romflame.io.source import CellRange, DataFile, cell_range
 from romflame.io.table import table_dataset
+from romflame.io.table_layout import HEAD_ROWS, Row, find_layout
 from romflame.io.text_body import TextBody
 
 _HEAD_CHARACTERS = 2**22

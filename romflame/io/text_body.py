@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romflame.errors import InputError
-from romflame.io.layout import Layout
 from romflame.io.limits import MAX_TEXT_BYTES, MAX_VALUES, check_size
 from romflame.io.lines import BLANKS, LONGEST_RECORD, open_text, records
 from romflame.io.source import CellRange
 from romflame.io.table import TOTALS, Block, Words, parsed_block, parsed_column
+from romflame.io.table_layout import TableLayout
 
 _BLOCK_CHARACTERS = 2**21
 # Below this size, importing pandas takes longer than reading without it.
@@ -29,7 +29,7 @@ _MAX_THREADS = 4
 @dataclass(frozen=True)
 class TextBody:
     path: Path
-    layout: Layout
+    layout: TableLayout
     delimiter: str
     area: CellRange = field(default_factory=CellRange)
     has_vectors: bool = False

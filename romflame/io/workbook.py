@@ -15,11 +15,11 @@ import openpyxl
 from romflame.errors import InputError, located
 from romflame.io.cells import StoredNumber, StoredShare, is_number
 from romflame.io.dataset import Dataset
-from romflame.io.layout import HEAD_ROWS, Layout, Row, find_layout
 from romflame.io.limits import MAX_UNPACKED_BYTES, check_size
 from romflame.io.names import listed
 from romflame.io.source import CellRange, DataFile, cell_range
 from romflame.io.table import parsed_block, table_dataset
+from romflame.io.table_layout import HEAD_ROWS, Row, TableLayout, find_layout
 
 _BLOCK_ROWS = 10_000
 
@@ -91,7 +91,7 @@ def _head(sheet: Any, area: CellRange, source: DataFile) -> list[Row]:
     return [_padded(row, width) for row in rows]
 
 
-def _data_rows(sheet: Any, area: CellRange, layout: Layout) -> Iterator[Row]:
+def _data_rows(sheet: Any, area: CellRange, layout: TableLayout) -> Iterator[Row]:
     rows = _rows(sheet, replace(area, first_row=layout.first_row))
     return (row for row in (_padded(row, len(layout.names)) for row in rows) if any(row.cells))
 

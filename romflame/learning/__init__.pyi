@@ -1,7 +1,7 @@
+from .fir_identification import band_features as band_features
+from .fir_identification import fitted_taps as fitted_taps
 from .graph import Weights as Weights
 from .graph import network_graph as network_graph
-from .linear import band_features as band_features
-from .linear import fitted_taps as fitted_taps
 from .similarity import best_similarities as best_similarities
 from .trainer import Fitted as Fitted
 from .trainer import Task as Task

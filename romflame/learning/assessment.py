@@ -4,11 +4,12 @@ from collections.abc import Container
 
 from pydantic import Field
 
-from romflame.learning.harmonics import Describing
+from romflame.learning.describing_function import Describing
 from romflame.learning.leakage import Leakage
 from romflame.learning.schema import SetName
-from romflame.results import Record, Result, Table
-from romflame.simulation.trust import FlameReport
+from romflame.page.tables import Table
+from romflame.results.flame_report import FlameReport
+from romflame.results.result import Record, Result
 
 BySet = dict[SetName, float]
 

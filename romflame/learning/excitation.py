@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from romflame.arrays import Reals
 from romflame.flame.coverage import Region, bridged
 from romflame.learning.windows import Windows
-from romflame.signals.resampling import PASS_BAND
+from romflame.signals.resample import PASS_BAND
 
 
 def forcing_band(u: Reals, dt: float) -> float:

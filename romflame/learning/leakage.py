@@ -9,12 +9,12 @@ import numpy as np
 
 from romflame.arrays import Integers, Reals
 from romflame.learning.excitation import mismatch
-from romflame.learning.records import Recording
+from romflame.learning.records import FlameRecord
 from romflame.learning.schema import SetName
 from romflame.learning.similarity import best_similarities
 from romflame.learning.splits import Sets
 from romflame.learning.windows import Windows
-from romflame.results import Record
+from romflame.results.result import Record
 
 MOST_QUERIES = 2000
 """The windows of a set that its mean similarity is taken over."""
@@ -44,7 +44,9 @@ class Leakage(Record):
     """The reference loss over the test loss. It is large on short clean records too."""
 
 
-def check_leakage(recordings: Sequence[Recording], sets: Sets, periodic: Sequence[int]) -> Leakage:
+def check_leakage(
+    recordings: Sequence[FlameRecord], sets: Sets, periodic: Sequence[int]
+) -> Leakage:
     similarity, findings = _similarities(sets, periodic) if "train" in sets else ({}, [])
     held = {name: windows.samples() for name, windows in sets.items()}
     shared = {(a, b): int(np.sum(held[a] & held[b])) for a, b in combinations(sets, 2)}
@@ -136,7 +138,7 @@ def _too_alike(found: _Found, reference: _Found | None, records: Integers) -> st
     )
 
 
-def _are_copies(first: Recording, second: Recording, taps: int, periodic: bool) -> bool:
+def _are_copies(first: FlameRecord, second: FlameRecord, taps: int, periodic: bool) -> bool:
     """Whether u and q both agree, at some shift in time."""
     stride = max(1, taps // 200)
     differences, overlaps = mismatch(first.u[::stride], second.u[::stride])

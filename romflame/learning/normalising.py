@@ -8,7 +8,7 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.errors import InputError, located
-from romflame.learning.records import Recording, is_raw
+from romflame.learning.records import FlameRecord, is_raw
 from romflame.learning.splits import is_trained_on
 
 _BLOCKS = 16
@@ -19,7 +19,7 @@ class _Mean(NamedTuple):
     error: float
 
 
-def normalised(recordings: Sequence[Recording], parts: Sequence[slice]) -> list[Recording]:
+def normalised(recordings: Sequence[FlameRecord], parts: Sequence[slice]) -> list[FlameRecord]:
     """Means come from each record's part alone, which is what training may see."""
     means = [_means(each, part) for each, part in zip(recordings, parts, strict=True)]
     seen = [own for own, each in zip(means, recordings, strict=True) if own and is_trained_on(each)]
@@ -46,7 +46,7 @@ def _pooled(own: _Mean, others: Sequence[_Mean]) -> float:
     return float(np.average(values, weights=(errors + 1e-6 * own.error) ** -2))
 
 
-def _means(recording: Recording, part: slice) -> tuple[_Mean, _Mean] | None:
+def _means(recording: FlameRecord, part: slice) -> tuple[_Mean, _Mean] | None:
     """Of u and q; None if they are normalised already."""
     keys, u, q = recording.keys, recording.u, recording.q
     with located(recording.place):

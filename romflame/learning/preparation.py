@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from romflame.case.flames import CaseLoader
+from romflame.case.load import CaseLoader
 from romflame.errors import InputError
 from romflame.learning.excitation import forcing_band, is_periodic, is_tonal
-from romflame.learning.linear import longest_history, response_span
+from romflame.learning.fir_identification import longest_history, response_span
 from romflame.learning.normalising import normalised
-from romflame.learning.records import Recording, read_records
+from romflame.learning.records import FlameRecord, read_records
 from romflame.learning.schema import Split, Training
 from romflame.learning.splits import Sets, as_windows, fitting_part, is_trained_on, split_windows
 from romflame.learning.trainer import Trainer
 from romflame.learning.windows import Windows
-from romflame.results import Provenance
-from romflame.signals.resampling import PASS_BAND
+from romflame.provenance import Provenance
+from romflame.signals.resample import PASS_BAND
 
 _STEPS_PER_PERIOD = 16
 """At the top of the band. Resampling then keeps q up to six times that frequency."""
@@ -29,7 +29,7 @@ _MOST_PERIODS = 250
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    recordings: Sequence[Recording]
+    recordings: Sequence[FlameRecord]
     """Normalised, at the windows' step."""
     sets: Sets
     band: float
@@ -95,13 +95,13 @@ def provenance_of(training: Training, trainer: Trainer | None, loader: CaseLoade
     return Provenance(settings=settings, files=loaded.files)
 
 
-def _seen_parts(recordings: Sequence[Recording], split: Split) -> list[Recording]:
+def _seen_parts(recordings: Sequence[FlameRecord], split: Split) -> list[FlameRecord]:
     parts = [(each, fitting_part(each, split)) for each in recordings]
     parts = [(each, part) for each, part in parts if is_trained_on(each)] or parts
     return [replace(each, u=each.u[part], q=each.q[part]) for each, part in parts]
 
 
-def _check_band(band: float, recordings: Sequence[Recording], dt: float | None) -> None:
+def _check_band(band: float, recordings: Sequence[FlameRecord], dt: float | None) -> None:
     coarsest = max(recordings, key=lambda each: each.dt)
     if band > PASS_BAND / coarsest.dt * (1 + 1e-9):
         raise InputError(
@@ -122,7 +122,7 @@ def _model_step(step: float, band: float) -> float:
     return float(f"{dt:.12g}")
 
 
-def _suggested_history(recordings: Sequence[Recording], band: float) -> float | None:
+def _suggested_history(recordings: Sequence[FlameRecord], band: float) -> float | None:
     dt = recordings[0].dt
     taps = round(longest_history(band, max(each.duration for each in recordings)) / dt)
     if taps < 8:

@@ -21,13 +21,13 @@ from romflame.io import (
 )
 from romflame.learning.schema import RecordKeys, RowFile, SetName, SignalKeys
 from romflame.settings import given_keys
-from romflame.signals.resampling import REACH, evenly_spaced, resampled
+from romflame.signals.resample import REACH, evenly_spaced, resampled
 
 _FEWEST_SAMPLES = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class FlameRecord:
     name: str
     place: str
     """The start of a message about it: its key, and its file."""
@@ -64,7 +64,7 @@ class Recording:
             None if self.unit_of_u is None and abs(self.means[0] - 1) < 0.02 else abs(self.means[0])
         )
 
-    def at_step(self, dt: float) -> "Recording":
+    def at_step(self, dt: float) -> "FlameRecord":
         if isclose(dt, self.dt, rel_tol=1e-9):
             return self
         count = floor((len(self.u) - 1) * self.dt / dt + 1e-6) + 1
@@ -75,7 +75,7 @@ class Recording:
 
 def read_records(
     records: Sequence[RecordKeys], readers: Mapping[str, Reader], key: str = "records"
-) -> list[Recording]:
+) -> list[FlameRecord]:
     """Aligned, with the transient dropped, and still in the files' own units."""
     recordings = []
     for number, keys in enumerate(records):
@@ -93,7 +93,7 @@ def read_records(
         digest = hashlib.sha256(u.values.tobytes() + q.values.tobytes()).hexdigest()[:16]
         files += row_files
         recordings.append(
-            Recording(
+            FlameRecord(
                 name,
                 place,
                 keys,

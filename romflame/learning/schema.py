@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Protocol, Self, get_args, runtime_checkable
 
 import numpy as np
 from pydantic import (
@@ -18,7 +18,6 @@ from pydantic import (
 from romflame.errors import InputError
 from romflame.io import Channel, DataFile
 from romflame.settings import InputPath, NonNegative, Overrides, Settings, overridden, read_toml
-from romflame.simulation.forcing import ForceResult
 
 SetName = Literal["train", "validation", "test", "reference"]
 SETS: tuple[SetName, ...] = get_args(SetName)
@@ -139,7 +138,15 @@ class Training(Settings):
         return self
 
 
-TrainingLike = str | Path | Mapping[str, Any] | list[Any] | tuple[Any, ...] | ForceResult
+@runtime_checkable
+class RecordSource(Protocol):
+    """What holds records of its own, as the result of `force` does."""
+
+    def record_tables(self) -> list[dict[str, Any]]:
+        """The keys of each record, as in a training file."""
+
+
+TrainingLike = str | Path | Mapping[str, Any] | list[Any] | tuple[Any, ...] | RecordSource
 """A training file, a dict of its keys, a list of records, one data file, or what `force` gave."""
 
 
@@ -168,13 +175,4 @@ def _record_tables(records: Any) -> Any:
         return [{"path": records}]
     if isinstance(records, list | tuple):
         return [table for record in records for table in _record_tables(record)]
-    if not isinstance(records, ForceResult):
-        return [records]
-    if records.flame is None:
-        raise InputError("this result of `force` holds only u; force a flame to get q as well")
-    arrays = records.arrays
-    return [
-        {"u": arrays[each.u].values, "q": arrays[str(each.q)].values}
-        | {"dt": records.dt, "normalised": True}
-        for each in records.records
-    ]
+    return records.record_tables() if isinstance(records, RecordSource) else [records]

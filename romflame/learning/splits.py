@@ -7,7 +7,7 @@ import numpy as np
 
 from romflame.arrays import Integers
 from romflame.errors import InputError
-from romflame.learning.records import Recording
+from romflame.learning.records import FlameRecord
 from romflame.learning.schema import SETS, SetName, Split
 from romflame.learning.windows import Windows
 
@@ -15,7 +15,7 @@ Sets = dict[SetName, Windows]
 """The sets that have any windows, in their usual order."""
 
 
-def fitting_part(recording: Recording, split: Split) -> slice:
+def fitting_part(recording: FlameRecord, split: Split) -> slice:
     """The samples that means, band and history may be taken from. A record that is held out
     whole gives all of its own, but only to its own means."""
     count = len(recording.u)
@@ -27,12 +27,12 @@ def fitting_part(recording: Recording, split: Split) -> slice:
     return slice(0, max(int(split.train * count), 2))
 
 
-def is_trained_on(recording: Recording) -> bool:
+def is_trained_on(recording: FlameRecord) -> bool:
     given = recording.given
     return "train" in given if given else recording.keys.set in (None, "train")
 
 
-def as_windows(recordings: Sequence[Recording], ends: Sequence[Integers], taps: int) -> Windows:
+def as_windows(recordings: Sequence[FlameRecord], ends: Sequence[Integers], taps: int) -> Windows:
     """`ends` count within each record."""
     starts = np.cumsum([0, *(len(each.u) for each in recordings[:-1])])
     return Windows(
@@ -46,7 +46,7 @@ def as_windows(recordings: Sequence[Recording], ends: Sequence[Integers], taps: 
     )
 
 
-def split_windows(recordings: Sequence[Recording], split: Split, taps: int) -> Sets:
+def split_windows(recordings: Sequence[FlameRecord], split: Split, taps: int) -> Sets:
     random = np.random.default_rng(split.seed)
     chosen = [_ends(recording, split, taps, random) for recording in recordings]
     every = as_windows(recordings, [np.arange(len(each.u)) for each in recordings], taps)
@@ -61,7 +61,7 @@ def split_windows(recordings: Sequence[Recording], split: Split, taps: int) -> S
 
 
 def _ends(
-    recording: Recording, split: Split, taps: int, random: np.random.Generator
+    recording: FlameRecord, split: Split, taps: int, random: np.random.Generator
 ) -> dict[SetName, Integers]:
     count, history = len(recording.u), taps * recording.dt
     found = (
@@ -107,5 +107,5 @@ def _blocks(count: int, split: Split, taps: int, blur: int) -> dict[SetName, Int
     }
 
 
-def _places(recording: Recording, name: SetName) -> Integers:
+def _places(recording: FlameRecord, name: SetName) -> Integers:
     return np.rint((recording.given[name] - recording.start) / recording.dt).astype(int)

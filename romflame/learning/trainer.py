@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from romflame.arrays import Progress
-from romflame.case.flames import CaseLoader
+from romflame.case.load import CaseLoader
 from romflame.errors import located
 from romflame.learning.schema import Training
 from romflame.learning.windows import Windows

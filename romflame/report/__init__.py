@@ -1,10 +1,4 @@
-"""Figures and HTML pages.
+"""The figures of each command, in a module of its name.
 
-The module named after a result's `kind` has a function `drawings(result)`, which returns that
-result's figures by name, the main one first.
+Its function `drawings(result)` returns them by name, the main one first.
 """
-
-from romflame.report.drawing import Drawing, drawings, plot
-from romflame.report.html import page
-
-__all__ = ["Drawing", "drawings", "page", "plot"]

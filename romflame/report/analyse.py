@@ -1,7 +1,7 @@
 """The figures of `analyse`."""
 
-from romflame.analysis.recorded import AnalyseResult
-from romflame.report.drawing import Drawing
+from romflame.commands.analyse import AnalyseResult
+from romflame.page.drawing import Drawing
 from romflame.report.oscillation import SignalFigures
 from romflame.report.timeline import Timeline
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from romflame.studies.sweep_result import Branch
+from romflame.commands.sweep.result import Branch
 
 SAME_MODE = 0.1
 """The relative step in frequency beyond which two neighbours are not joined."""

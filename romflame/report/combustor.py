@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from romflame.report.drawing import Drawing
-from romflame.report.marks import GREY, letters_across, short
-from romflame.simulation.layout import Layout
+from romflame.page.drawing import Drawing
+from romflame.page.marks import GREY, letters_across, short
+from romflame.results.geometry import Geometry
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +19,7 @@ _MOST_SLENDER = 40
 """In length over diameter. Anything thinner would be drawn as a line."""
 
 
-def combustor_drawings(layout: Layout | None) -> dict[str, Drawing]:
+def combustor_drawings(layout: Geometry | None) -> dict[str, Drawing]:
     if layout is None:
         return {}
     stretch = _stretch(layout)
@@ -36,13 +36,13 @@ def places(named: Mapping[str, float | None]) -> dict[str, float]:
     return {name: x for name, x in named.items() if x is not None}
 
 
-def _stretch(layout: Layout) -> float:
+def _stretch(layout: Geometry) -> float:
     needed = sum(layout.length) / (2 * max(layout.radius) * _MOST_SLENDER)
     steps = np.outer(10.0 ** np.arange(8), [1, 2, 5]).ravel()
     return float(steps[np.searchsorted(steps, needed)])
 
 
-def _combustor(layout: Layout, ax: "Axes") -> None:
+def _combustor(layout: Geometry, ax: "Axes") -> None:
     from matplotlib.collections import PolyCollection
     from matplotlib.colors import to_rgb
 
@@ -84,7 +84,7 @@ def _combustor(layout: Layout, ax: "Axes") -> None:
     _write(ax, _elements(layout), -widest - 0.8 * line)
 
 
-def _elements(layout: Layout) -> list[tuple[float, str, str]]:
+def _elements(layout: Geometry) -> list[tuple[float, str, str]]:
     """The middle and the name of each element, the longest first."""
     spans = []
     for name, group in groupby(range(len(layout.x)), layout.element.__getitem__):

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from romflame.report import marks
+from romflame.commands.compare import ComparedFlame, CompareResult
+from romflame.page import marks
+from romflame.page.drawing import Drawing
+from romflame.page.marks import UNBOUNDED
 from romflame.report.describing import finish, part_of
-from romflame.report.drawing import Drawing
 from romflame.report.harmonics import harmonic_bars
-from romflame.report.marks import UNBOUNDED
-from romflame.studies.comparison import ComparedFlame, CompareResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

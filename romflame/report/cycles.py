@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from romflame.analysis.limit_cycles import CyclesResult
-from romflame.report import marks
+from romflame.commands.cycles import CyclesResult
+from romflame.page import marks
+from romflame.page.drawing import Drawing
 from romflame.report.describing import operating_drawings
-from romflame.report.drawing import Drawing
 from romflame.report.harmonics import harmonic_bars
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import numpy as np
 
 from romflame.arrays import Complexes, Reals
 from romflame.io import Variable
-from romflame.report import marks
-from romflame.report.drawing import Drawing
+from romflame.page import marks
+from romflame.page.drawing import Drawing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

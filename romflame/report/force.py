@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from romflame.report.drawing import Drawing
-from romflame.simulation.forcing import ForcedRecord, ForceResult
+from romflame.commands.force import ForcedRecord, ForceResult
+from romflame.page.drawing import Drawing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

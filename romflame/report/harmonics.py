@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from romflame.report import marks
+from romflame.page import marks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from romflame.analysis.eigenmodes import ModesResult
 from romflame.arrays import Flags, Integers
-from romflame.report import marks
+from romflame.commands.modes import ModesResult
+from romflame.page import marks
+from romflame.page.drawing import Drawing
 from romflame.report.combustor import POSITION, combustor_drawings, places
-from romflame.report.drawing import Drawing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romflame.arrays import Reals
-from romflame.report import marks
+from romflame.page import marks
+from romflame.page.drawing import Drawing
+from romflame.page.marks import extremes, legend, shade_outside
 from romflame.report.describing import OUTSIDE_BAND
-from romflame.report.drawing import Drawing
-from romflame.report.marks import extremes, legend, shade_outside
 from romflame.report.timeline import Timeline
-from romflame.simulation.trust import FlameReport
+from romflame.results.flame_report import FlameReport
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

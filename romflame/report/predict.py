@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from romflame.arrays import Integers, Reals
-from romflame.report.drawing import Drawing
-from romflame.report.marks import thinned
+from romflame.commands.predict import Prediction, PredictResult
+from romflame.page.drawing import Drawing
+from romflame.page.marks import thinned
 from romflame.tabular.columns import Column
 from romflame.tabular.model import Estimate
-from romflame.tabular.prediction import Prediction, PredictResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

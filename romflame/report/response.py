@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romflame.arrays import Complexes, Integers, Reals
-from romflame.report import marks
+from romflame.commands.response import ResponseResult
+from romflame.page import marks
+from romflame.page.drawing import Drawing
 from romflame.report.describing import OUTSIDE_BAND, finish, part_of
-from romflame.report.drawing import Drawing
 from romflame.report.harmonics import harmonic_bars
-from romflame.simulation.describing import ResponseResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

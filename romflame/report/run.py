@@ -2,12 +2,12 @@
 
 from functools import partial
 
+from romflame.commands.run.result import RunResult
+from romflame.page.drawing import Drawing
 from romflame.report.combustor import combustor_drawings
 from romflame.report.describing import operating_drawings
-from romflame.report.drawing import Drawing
 from romflame.report.oscillation import SignalFigures
 from romflame.report.timeline import Timeline
-from romflame.simulation.running import RunResult
 
 _MOST_PROBES = 6
 

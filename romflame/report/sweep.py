@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from romflame.report.drawing import Drawing
-from romflame.report.marks import short
+from romflame.commands.sweep.result import SweepResult
+from romflame.page.drawing import Drawing
+from romflame.page.marks import short
 from romflame.report.sweep_grid import LABELS, Grid, Key
 from romflame.report.sweep_lines import draw_lines
 from romflame.report.sweep_maps import figure_map, state_map
-from romflame.studies.sweep_result import SweepResult
 
 
 def drawings(result: SweepResult) -> dict[str, Drawing]:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romflame.arrays import Flags, Integers, Reals
-from romflame.report import marks
-from romflame.studies.sweep_result import SweepResult
+from romflame.commands.sweep.result import SweepResult
+from romflame.page import marks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

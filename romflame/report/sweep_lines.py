@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romflame.arrays import Flags, Integers, Reals
-from romflame.report import marks
+from romflame.commands.sweep.result import SweepPoint
+from romflame.page import marks
+from romflame.page.marks import GREY, thinned
 from romflame.report.branches import SAME_MODE, linked
-from romflame.report.marks import GREY, thinned
 from romflame.report.sweep_grid import LABELS, Grid
-from romflame.studies.sweep_result import SweepPoint
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from romflame.arrays import Flags, Reals
-from romflame.report import marks
+from romflame.page import marks
 from romflame.report.sweep_grid import LABELS, Grid, Key
 
 if TYPE_CHECKING:

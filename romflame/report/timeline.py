@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from romflame.arrays import Reals
-from romflame.report.marks import MOST_BLOCKS, short
+from romflame.page.marks import MOST_BLOCKS, short
+from romflame.results.oscillation import OscillationResult
 from romflame.signals.spectrum import Spectrum
-from romflame.simulation.oscillation import OscillationResult
 
 _SPECTRUM_PERIODS, _LONGEST_SPECTRUM = 200, 1 << 19
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from romflame.learning.assessment import Assessment, judged_set
 from romflame.learning.schema import SETS
-from romflame.report.drawing import Drawing
+from romflame.page.drawing import Drawing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romflame.arrays import Reals
-from romflame.report.drawing import Drawing
-from romflame.report.marks import thinned
+from romflame.page.drawing import Drawing
+from romflame.page.marks import thinned
 from romflame.report.predict import draw_bands, label_axes, sweeps
 from romflame.tabular.columns import Column
 from romflame.tabular.model import TableModel

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romflame.arrays import Integers
-from romflame.report import marks
-from romflame.report.drawing import Drawing
-from romflame.studies.ensembles import UncertaintyResult
-from romflame.studies.spread import Group
+from romflame.commands.uncertainty import UncertaintyResult
+from romflame.page import marks
+from romflame.page.drawing import Drawing
+from romflame.studies.statistics import Group
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from romflame.arrays import Reals
-from romflame.signals.resampling import resampled
+from romflame.signals.resample import resampled
 
 _PER_PERIOD = 8
 _MOST_PERIODS = 600

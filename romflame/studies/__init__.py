@@ -1,1 +1,1 @@
-"""Studies made of several solutions: verification, comparison, uncertainty and sweeps."""
+"""What sweeps and uncertainty share: variants of a case, parallel jobs, and statistics."""

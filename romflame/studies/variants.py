@@ -11,17 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from romflame.analysis.rest import Rest
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor, FlameChoice, build_combustor
-from romflame.case.flames import CaseLoader
+from romflame.case.load import CaseLoader
 from romflame.case.schema import Case
 from romflame.errors import InputError
+from romflame.hooks import Registry
 from romflame.settings import Overrides
-from romflame.studies.prediction import final_oscillation, simulate
-from romflame.studies.runner import Job, Journal, Outcome, Workers
+from romflame.studies.checkpoint import Checkpoint
+from romflame.studies.parallel import Job, Outcome, Workers
 from romflame.version import __version__
 
 _NUMBER = re.compile(r"(?<![\w'])-?\d[\d.]*(e[-+]?\d+)?")
@@ -30,9 +28,9 @@ _NUMBER = re.compile(r"(?<![\w'])-?\d[\d.]*(e[-+]?\d+)?")
 class Variants:
     """Flame models are loaded again only when a variant changes their keys."""
 
-    def __init__(self, case: Case, flame: FlameChoice) -> None:
+    def __init__(self, case: Case, flame: FlameChoice, registry: Registry | None) -> None:
         self.case = case.model_copy(update={"reference": None})
-        self._flame = flame
+        self._flame, self._registry = flame, registry
         self._loaders: dict[str, CaseLoader] = {}
 
     def loaded(self, overrides: Overrides) -> Combustor:
@@ -40,7 +38,7 @@ class Variants:
         of_flames = repr([item for item in overrides.items() if item[0].startswith("flames")])
         if of_flames not in self._loaders and len(self._loaders) >= 32:
             del self._loaders[next(iter(self._loaders))]
-        loader = self._loaders.setdefault(of_flames, CaseLoader(case))
+        loader = self._loaders.setdefault(of_flames, CaseLoader(case, self._registry))
         loader.case = case
         return build_combustor(loader, self._flame)
 
@@ -76,7 +74,7 @@ class Study:
     """Runs labelled jobs once each, whether in this call or in an earlier one that was killed."""
 
     workers: Workers
-    journal: Journal
+    journal: Checkpoint
     fingerprint: str
     total: int
     progress: Progress | None
@@ -105,41 +103,6 @@ class Study:
     def _key(self, label: Any) -> str:
         text = self.fingerprint + json.dumps(label, default=repr)
         return hashlib.sha256(text.encode()).hexdigest()[:24]
-
-
-def sample(combustor: Combustor) -> Outcome:
-    """A run and its modes. If it oscillates outside its flame's band, those inside count."""
-    rest = Rest(combustor)
-    outcome = _brief(rest)
-    period, roots = combustor.acoustics.slowest_period, rest.modes
-    frequencies = (roots.imag / (2 * np.pi)).tolist()
-    # Unlike its frequency, its order tells a mode from the others whatever the ducts' lengths.
-    outcome["modes"] = [
-        [f, s, f * period] for f, s in zip(frequencies, roots.real.tolist(), strict=True)
-    ]
-    if outcome["outside_band"]:
-        coverages = [model.traits.coverage for model in combustor.flames]
-        inside = [m for m in outcome["modes"] if all(c.amplitudes_at(m[0]) for c in coverages)]
-        frequency, growth_rate, _ = max(inside, key=lambda mode: mode[1], default=(None, None, 0))
-        state = "growing" if (growth_rate or 0) > 0 else "undetermined"
-        outcome |= {"state": state, "frequency": frequency, "growth_rate": growth_rate}
-        outcome |= {"amplitude": None, "harmonics": None}
-    return outcome | {"order": (outcome["frequency"] or 0) * period}
-
-
-def brief(combustor: Combustor) -> Outcome:
-    """A run, as the few figures that a study keeps of it."""
-    return _brief(Rest(combustor))
-
-
-def _brief(rest: Rest) -> Outcome:
-    result = simulate(rest)
-    outcome = {"amplitude": None, "harmonics": None, "in_range": result.in_range} | result.lasting
-    outcome["warnings"] = [*result.failures, *result.warnings]
-    outcome["outside_band"] = bool(result.failures) and result.state != "undetermined"
-    if result.state != "stable":
-        outcome["swing"] = final_oscillation(result)
-    return json.loads(json.dumps(outcome))  # type: ignore[no-any-return]
 
 
 def warnings_of(outcomes: Sequence[Outcome], noun: str) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from romflame.arrays import Flags, Reals
 from romflame.errors import InputError, choices
-from romflame.hooks import installed_registry
+from romflame.hooks import Registry, installed_registry
 from romflame.io import DataFile, Dataset, read_dataset, split_unit
 from romflame.io.dataset import Key
 from romflame.io.names import Name, matching
@@ -18,10 +18,12 @@ from romflame.settings import Settings
 TINY = float(np.finfo(np.float32).tiny)
 
 
-def open_table(table: Any, units: Mapping[str, str] | None = None) -> Dataset:
+def open_table(
+    table: Any, units: Mapping[str, str] | None = None, registry: Registry | None = None
+) -> Dataset:
     """A file, a DataFrame or a dict of arrays. In a dict, one number stands for a whole column."""
     if isinstance(table, DataFile | Path | str):
-        return read_dataset(table, installed_registry().readers)
+        return read_dataset(table, (registry or installed_registry()).readers)
     if not hasattr(table, "keys"):
         raise InputError(
             f"expected a file, a DataFrame or a dict of arrays, found a {type(table).__name__}"

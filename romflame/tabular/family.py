@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romflame.arrays import Integers, Reals
-from romflame.tabular.calibration import Z_95, Calibration
-from romflame.tabular.crossing import (
-    Coverage,
+from romflame.tabular.bootstrap import Noise, fit_weights, resampled_means, resampled_repeats
+from romflame.tabular.cross_validation import (
     HeldOut,
+    IntervalCoverage,
     level_gaps,
     measured_coverage,
     shared_part,
     student_excess,
 )
 from romflame.tabular.fitting import Fitter
+from romflame.tabular.intervals import Z_95, Calibration
 from romflame.tabular.measurements import Measurements
-from romflame.tabular.resampling import Noise, fit_weights, resampled_means, resampled_repeats
 from romflame.tabular.trainer import TableTrainer
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Family:
 
     graph: "GraphProto"
     calibration: Calibration
-    coverage: Coverage
+    coverage: IntervalCoverage
     shared: float | None
     mean: Reals
     held_out: Reals

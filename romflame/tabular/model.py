@@ -10,9 +10,9 @@ from romflame.arrays import Flags, Integers, Reals
 from romflame.errors import InputError, located
 from romflame.io import ModelInfo, info_in, new_session
 from romflame.settings import Settings, validated
-from romflame.tabular.calibration import Calibration
 from romflame.tabular.columns import Column, scaled_inputs
 from romflame.tabular.graphs import outputs
+from romflame.tabular.intervals import Calibration
 
 # Rows in one call: few enough for the hidden layers to stay in the cache.
 _ROWS = 256

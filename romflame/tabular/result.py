@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from romflame.results import ModelResult, Record, Table
+from romflame.page.tables import Table
+from romflame.results.result import ModelResult, Record
 from romflame.tabular.scores import BySet, TargetScores
 
 
@@ -16,6 +17,7 @@ class NoLeakage(Record):
 
 class TableTrainResult(ModelResult):
     kind: ClassVar[str] = "train_table"
+    figures: ClassVar[str | None] = "romflame.report.train_table:drawings"
 
     members: int
     interval: str
@@ -49,7 +51,7 @@ class TableTrainResult(ModelResult):
                 lambda t: (*(f"{share:.0%}" for _, share in t.coverage), t.factor),
             ),
             table(
-                "Spread of the members",
+                "SpreadBySource of the members",
                 ["total", "from measurement", "from initialisation and under-training"],
                 lambda t: (value for _, value in t.spread),
             ),

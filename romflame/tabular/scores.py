@@ -6,12 +6,12 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.io import Variable
-from romflame.results import Record
+from romflame.results.result import Record
+from romflame.tabular.bootstrap import Noise
 from romflame.tabular.columns import Column
-from romflame.tabular.crossing import Coverage
+from romflame.tabular.cross_validation import IntervalCoverage
 from romflame.tabular.family import Family
 from romflame.tabular.measurements import Measurements
-from romflame.tabular.resampling import Noise
 from romflame.tabular.selection import Ranked
 
 
@@ -24,7 +24,7 @@ class BySet(Record):
     reference: None = None
 
 
-class Spread(Record):
+class SpreadBySource(Record):
     """The members' standard deviation, as a root mean square over the points, and its parts."""
 
     total: float
@@ -41,8 +41,8 @@ class TargetScores(Record):
     r2: BySet
     scatter: float
     """The standard deviation of one repeat, as a root mean square over the points."""
-    spread: Spread
-    coverage: Coverage
+    spread: SpreadBySource
+    coverage: IntervalCoverage
     factor: float
     """What calibration multiplies the spread by."""
     shared_noise: float | None
@@ -63,7 +63,7 @@ class TargetScores(Record):
                 train=1 - train / data.mean.var(), validation=1 - validation / data.mean.var()
             ),
             scatter=_root_mean(noise.variance),
-            spread=Spread(
+            spread=SpreadBySource(
                 total=_root_mean(best.measurement + best.training),
                 measurement=_root_mean(best.measurement),
                 training=_root_mean(best.training),

@@ -7,7 +7,7 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.errors import InputError, located
-from romflame.results import Record
+from romflame.results.result import Record
 from romflame.tabular.columns import column_named
 from romflame.tabular.family import Family
 from romflame.tabular.measurements import Measurements

@@ -11,16 +11,16 @@ from romflame.arrays import Progress, Reals
 from romflame.errors import InputError, located
 from romflame.hooks import Registry, installed_registry
 from romflame.io import Dataset, ModelInfo, Variable, model_bytes, read_dataset
-from romflame.results import Provenance, file_hashes
+from romflame.provenance import Provenance, file_hashes
 from romflame.settings import validated
+from romflame.tabular.bootstrap import Noise, estimate_noise
 from romflame.tabular.columns import open_table
-from romflame.tabular.crossing import few_levels
+from romflame.tabular.cross_validation import few_levels
 from romflame.tabular.family import STAGES, Family, train_family
 from romflame.tabular.fitting import assign_folds
 from romflame.tabular.graphs import joined
 from romflame.tabular.measurements import Measurements, read_measurements
 from romflame.tabular.model import TargetDetails
-from romflame.tabular.resampling import Noise, estimate_noise
 from romflame.tabular.result import TableTrainResult
 from romflame.tabular.schema import TableSource, TableTraining
 from romflame.tabular.scores import TargetScores, point_arrays

@@ -5,7 +5,7 @@ from scipy.optimize import newton
 
 import rigs
 import romflame
-from romflame.analysis.acoustic_response import AcousticResponse
+from romflame.freqdomain.system_matrix import AcousticResponse
 
 C = rigs.sound_speed(300.0)
 DENSITY = 101325.0 / 287.05 / 300.0

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from romflame import InputError
 from romflame.io import Channel, Dataset, Variable, checked_step, read_signal, read_signals
-from romflame.io.store import write_store
+from romflame.io.result_file import write_store
 
 ROWS = "0,5\n0.5,3\n1,4\n"
 

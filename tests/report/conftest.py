@@ -9,9 +9,9 @@ import pytest
 
 import romflame
 from rigs import SATURATING, SUBCRITICAL, burner, duct, tube
-from romflame.results import Provenance
-from romflame.simulation import recorder
-from romflame.studies.sweep_result import SweepPoint
+from romflame.commands.sweep.result import SweepPoint
+from romflame.provenance import Provenance
+from romflame.timedomain import recorder
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LINEAR = SATURATING | {"saturation": None}

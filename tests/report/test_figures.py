@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 
 import romflame
 from rigs import SATURATING, burner
-from romflame.report import drawings
+from romflame.commands.sweep.result import Branch
+from romflame.page.marks import extremes
 from romflame.report.branches import linked
-from romflame.report.marks import extremes
-from romflame.studies.sweep_result import Branch
 
 
 def drawn(result, name):
@@ -28,8 +27,8 @@ def curve(ax, label):
 
 
 def test_every_figure_has_labelled_axes_and_few_points(result):
-    assert drawings(result)
-    for name in drawings(result):
+    assert result.drawings()
+    for name in result.drawings():
         ax = drawn(result, name)
         assert ax.get_xlabel(), name
         assert ax.get_ylabel(), name
@@ -93,8 +92,8 @@ def test_the_combustor_is_to_scale_or_says_that_it_is_not(made):
     assert ax.lines[0].get_xydata().tolist() == [[0, 0.05], [0.3, 0.05], [0.3, 0.05], [1, 0.05]]
     assert {text.get_text() for text in ax.texts} == {"plenum", "chamber", "burner", "p"}
     assert drawn(made("run no flame"), "combustor").get_aspect() == 10
-    assert "stretched 10 times" in drawings(made("run no flame"))["combustor"].caption
-    assert "combustor" not in drawings(made("run 12 flames"))
+    assert "stretched 10 times" in made("run no flame").drawings()["combustor"].caption
+    assert "combustor" not in made("run 12 flames").drawings()
 
 
 def test_a_response_is_drawn_in_order_of_frequency_with_its_phase_unwrapped():
@@ -180,7 +179,7 @@ def test_points_without_an_amplitude_are_marked_and_not_drawn_as_one(made):
 
 def test_further_keys_stay_at_their_first_value_and_the_caption_says_so(made):
     result = made("sweep three keys")
-    assert all("run.seed = 0" in drawing.caption for drawing in drawings(result).values())
+    assert all("run.seed = 0" in drawing.caption for drawing in result.drawings().values())
     amplitudes = curve(drawn(result, "amplitude"), "outlet.reflection = open")[1]
     assert amplitudes.tolist() == [0, result.points[2].amplitude]
 

@@ -14,8 +14,10 @@ import pytest
 from matplotlib import pyplot
 
 import romflame
-from romflame.report import Drawing, drawings, html, page
-from romflame.results import Provenance
+from romflame.page import html
+from romflame.page.drawing import Drawing
+from romflame.page.html import page
+from romflame.provenance import Provenance
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -36,7 +38,7 @@ def pictures(text):
 @pytest.mark.filterwarnings("error")
 def test_a_page_is_whole_small_and_needs_nothing_else(result):
     text = page(result)
-    assert len(pictures(text)) == len(drawings(result))
+    assert len(pictures(text)) == len(result.drawings())
     assert len(text) < 700_000
     for tag, attributes in elements(text):
         assert tag not in ("script", "iframe", "object")
@@ -100,7 +102,8 @@ def test_a_saved_result_gives_the_same_page_in_any_style(made, tmp_path):
 
 
 def test_a_figure_that_fails_does_not_cost_the_result(made, tmp_path, monkeypatch):
-    monkeypatch.setattr(html, "drawings", lambda result: {"broken": Drawing("", lambda ax: 1 / 0)})
+    broken = {"broken": Drawing("", lambda ax: 1 / 0)}
+    monkeypatch.setattr(romflame.ModesResult, "drawings", lambda result: broken)
     with pytest.warns(RuntimeWarning, match="cannot draw 'broken'"):
         made("modes").save(tmp_path)
     assert romflame.load_result(tmp_path / "modes.h5").modes == made("modes").modes

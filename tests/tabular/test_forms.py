@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from romflame import InputError
+from romflame.tabular.bootstrap import estimate_noise, resampled_means, resampled_repeats
 from romflame.tabular.columns import open_table
 from romflame.tabular.measurements import read_measurements
-from romflame.tabular.resampling import estimate_noise, resampled_means, resampled_repeats
 from romflame.tabular.schema import TableSource
 from romflame.tabular.training import train_table
 

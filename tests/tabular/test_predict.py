@@ -17,7 +17,6 @@ import romflame
 from romflame import InputError
 from romflame.cli import main
 from romflame.io import ModelInfo, csv_text, model_bytes
-from romflame.report.drawing import drawings
 from romflame.settings import read_toml
 from romflame.tabular.training import train_table
 
@@ -148,7 +147,7 @@ def test_training_is_reproducible(train, curve, trained):
 def test_every_figure_is_labelled(spray):
     scattered = romflame.predict(spray, {"pressure": [80, 90, 500], "time": [0.2, 0.9, 0.5]})
     for result in (spray, scattered, romflame.predict(spray, EXAMPLE / "queries.csv")):
-        for name in drawings(result):
+        for name in result.drawings():
             (ax,) = result.plot(name, Figure().add_subplot()).axes
             assert ax.has_data()
             assert ax.get_xlabel()

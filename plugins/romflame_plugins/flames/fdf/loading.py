@@ -15,7 +15,7 @@ from romflame_plugins.flames.fdf.keys import TableFile
 from romflame_plugins.flames.fdf.reading import read_curves
 from romflame_plugins.flames.fdf.realising import realised
 from romflame_plugins.flames.fdf.rows import rows_of
-from romflame_plugins.flames.fdf.table import Row, Table
+from romflame_plugins.flames.fdf.table import FdfRow, FdfTable
 
 
 class Fdf(TableFile, FlameSettings):
@@ -31,7 +31,7 @@ class Fdf(TableFile, FlameSettings):
     """For how long the amplitude is smoothed, in s; by default it suits the flame's delay."""
 
     def load(self, loader: Loader) -> FlameModel:
-        rows, kinds = list[Row](), set[str]()
+        rows, kinds = list[FdfRow](), set[str]()
         for position, table in enumerate(self.tables or [self]):
             with located(f"tables.{position}" if self.tables else None):
                 own = {key: getattr(table, key) for key in table.model_fields_set}
@@ -52,15 +52,15 @@ class Fdf(TableFile, FlameSettings):
         }
         with located(self.path):
             self._check_that_it_lags(rows)
-            return realised(Table(tuple(rows)), self.envelope_time, facts)
+            return realised(FdfTable(tuple(rows)), self.envelope_time, facts)
 
-    def _converted(self, row: Row, kind: str) -> Row:
+    def _converted(self, row: FdfRow, kind: str) -> FdfRow:
         """With a peak amplitude, and a lag as a negative phase."""
         sign = -1 if self.phase_convention == "lag_positive" else 1
         amplitude = row.amplitude * (sqrt(2) if kind == "rms" else 1)
         return replace(row, amplitude=amplitude, phase=sign * row.phase)
 
-    def _check_that_it_lags(self, rows: list[Row]) -> None:
+    def _check_that_it_lags(self, rows: list[FdfRow]) -> None:
         """A flame answers late. A stated convention is believed up to a lead of half a turn."""
         lags = [row.lag for row in rows]
         lead = -float(np.median(lags))

@@ -15,13 +15,13 @@ import numpy as np
 from romflame import Complexes, Reals, jit
 from romflame.flame import FlameModel, Kernel, Traits, bank_advance, bank_output, filter_bank
 from romflame.signals import SplineFilters, harmonic_rates, harmonics_of, phasors
-from romflame_plugins.flames.fdf.envelope import Envelope, envelope_advance
-from romflame_plugins.flames.fdf.table import Table, bracket, held
+from romflame_plugins.flames.fdf.detector import AmplitudeDetector, envelope_advance
+from romflame_plugins.flames.fdf.table import FdfTable, bracket, held
 
 
 @dataclass(frozen=True, eq=False)
 class ScheduledFilters(FlameModel):
-    table: Table
+    table: FdfTable
     filters: SplineFilters
     """A few channels, of which the filter of each level is a blend."""
     levels: Reals
@@ -32,7 +32,7 @@ class ScheduledFilters(FlameModel):
     """Evenly spaced, in Hz."""
     trims: Reals
     """a - 1 and b: [levels, frequencies, 2]."""
-    envelope: Envelope
+    envelope: AmplitudeDetector
     declared: Traits
 
     @property

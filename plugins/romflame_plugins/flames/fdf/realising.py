@@ -10,9 +10,9 @@ import numpy as np
 from romflame import Complexes, InputError, Reals
 from romflame.flame import Region, Traits
 from romflame.signals import fit_fir
-from romflame_plugins.flames.fdf.envelope import Envelope
+from romflame_plugins.flames.fdf.detector import AmplitudeDetector
 from romflame_plugins.flames.fdf.model import ScheduledFilters
-from romflame_plugins.flames.fdf.table import Table, between_amplitudes
+from romflame_plugins.flames.fdf.table import FdfTable, between_amplitudes
 
 _MOST_CHANNELS = 32
 _MOST_POINTS = 2500
@@ -22,7 +22,9 @@ _NOTABLE_MISFIT = 0.05
 _HOPELESS_MISFIT = 0.5
 
 
-def realised(table: Table, envelope_time: float | None, facts: dict[str, Any]) -> ScheduledFilters:
+def realised(
+    table: FdfTable, envelope_time: float | None, facts: dict[str, Any]
+) -> ScheduledFilters:
     turns = max(float(np.ptp(row.phase)) for row in table.rows) / (2 * pi)
     points = max(400, 16 * turns, *(2 * len(row.gain) for row in table.rows))
     frequency = np.linspace(table.low, table.high, min(ceil(points), 4000))
@@ -47,7 +49,9 @@ def realised(table: Table, envelope_time: float | None, facts: dict[str, Any]) -
 
     smoothing = envelope_time or _smoothing(frequency, rows, centre)
     slowest = min(table.high / 100, _SLOWEST_ENVELOPE)
-    envelope = Envelope.over(max(0.7 * table.low, slowest), 2 * table.high, smoothing, 1 / centre)
+    envelope = AmplitudeDetector.over(
+        max(0.7 * table.low, slowest), 2 * table.high, smoothing, 1 / centre
+    )
     traits = Traits(
         memory=filters.memory + (0 if linear else envelope.memory),
         delay=filters.memory,
@@ -55,6 +59,7 @@ def realised(table: Table, envelope_time: float | None, facts: dict[str, Any]) -
         lowest_frequency=table.low if linear else max(table.low, slowest),
         amplitude_range=None if linear else (table.rows[0].amplitude, table.rows[-1].amplitude),
         linear=linear,
+        from_table=True,
         regions=_regions(table, 0.0 if linear else slowest),
     )
     model = ScheduledFilters(table, filters, levels, blends, frequency, trims, envelope, traits)
@@ -67,7 +72,7 @@ def realised(table: Table, envelope_time: float | None, facts: dict[str, Any]) -
     return replace(model, declared=replace(traits, facts=facts, warnings=warnings))
 
 
-def _regions(table: Table, lowest: float) -> tuple[Region, ...]:
+def _regions(table: FdfTable, lowest: float) -> tuple[Region, ...]:
     """The stretches of each row, between holes far wider than the steps beside them."""
     regions = []
     for row in table.rows:
@@ -167,7 +172,7 @@ def _judged(misfit: float, at_rest: float) -> list[str]:
     return []
 
 
-def _gaps(table: Table) -> list[str]:
+def _gaps(table: FdfTable) -> list[str]:
     span = table.high - table.low
     return [
         f"At the amplitude {row.amplitude:.3g} the table covers only {row.low:.4g} to "

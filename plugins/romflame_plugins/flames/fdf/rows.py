@@ -7,12 +7,12 @@ import numpy as np
 
 from romflame import Complexes, InputError, Reals
 from romflame_plugins.flames.fdf.layouts import Curve
-from romflame_plugins.flames.fdf.table import Row, between_amplitudes
+from romflame_plugins.flames.fdf.table import FdfRow, between_amplitudes
 
 _FEWEST_POINTS = 3
 
 
-def rows_of(curves: dict[str, list[Curve]]) -> list[Row]:
+def rows_of(curves: dict[str, list[Curve]]) -> list[FdfRow]:
     """The rows of one table, from its curves by quantity."""
     first, *others = ({c.amplitude: c for c in _distinct(each)} for each in curves.values())
     second = others[0] if others else first
@@ -56,12 +56,12 @@ def _complex(first: Curve, second: Curve, polar: bool) -> Curve:
     return replace(first, values=first.values + 1j * second.values)
 
 
-def _polar_row(curve: Curve) -> Row:
+def _polar_row(curve: Curve) -> FdfRow:
     gain, phase = abs(curve.values), np.angle(curve.values)
     return _row(replace(curve, values=gain), replace(curve, values=phase))
 
 
-def _row(gain: Curve, phase: Curve) -> Row:
+def _row(gain: Curve, phase: Curve) -> FdfRow:
     for curve in (gain, phase):
         if len(curve.values) < _FEWEST_POINTS:
             at = "" if curve.amplitude is None else f" at the amplitude {curve.amplitude:g}"
@@ -71,7 +71,7 @@ def _row(gain: Curve, phase: Curve) -> Row:
             )
     gains = np.maximum(gain.values, 0)
     unwrapped = _unwrapped(phase, np.interp(phase.frequency, gain.frequency, gains))
-    row = Row(gain.amplitude or 0.0, gain.frequency, gains, phase.frequency, unwrapped)
+    row = FdfRow(gain.amplitude or 0.0, gain.frequency, gains, phase.frequency, unwrapped)
     if row.low >= row.high:
         raise InputError(f"{gain.origin} and {phase.origin} have no frequencies in common")
     return row
@@ -91,7 +91,7 @@ def _unwrapped(phase: Curve, gain: Reals) -> Reals:
     return np.cumsum(np.append(phase.values[0], expected + _wrapped(steps - expected)))
 
 
-def _on_common_amplitudes(curves: list[Curve]) -> Iterator[Row]:
+def _on_common_amplitudes(curves: list[Curve]) -> Iterator[FdfRow]:
     """For measurements that reach other amplitudes at each frequency."""
     frequency = np.concatenate([curve.frequency for curve in curves])
     values: Complexes = np.concatenate([curve.values for curve in curves])

@@ -10,7 +10,7 @@ from romflame import Complexes, Integers, Reals
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
+class FdfRow:
     """Gain and unwrapped phase at one amplitude, each on frequencies of its own."""
 
     amplitude: float
@@ -53,8 +53,8 @@ class Row:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    rows: tuple[Row, ...]
+class FdfTable:
+    rows: tuple[FdfRow, ...]
     """By rising amplitude."""
 
     @cached_property

@@ -103,6 +103,7 @@ class Onnx(FlameSettings):
             ),
             lowest_frequency=min((each.low for each in regions), default=0.0),
             velocity=None if self.scaling else details.get("velocity"),
+            trained_on=tuple(details.get("records", ())),
             caveats=tuple(details.get("caveats", ())),
         )
 

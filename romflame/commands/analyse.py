@@ -1,0 +1,161 @@
+"""`analyse`: the verdict on a measured or CFD signal, from the same code that judges a run."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from romflame.arrays import Reals
+from romflame.case.reference import Recording, Reference
+from romflame.errors import InputError, choices, located
+from romflame.hooks import Registry, installed_registry
+from romflame.io import Signal, Variable, checked_step, read_signal
+from romflame.io.result_file import is_store
+from romflame.provenance import Provenance, file_hashes
+from romflame.results.agreement import Agreement, against_reference, complaints
+from romflame.results.oscillation import OscillationResult, measured
+from romflame.results.result import Record, load_result
+from romflame.settings import given_keys, validated
+from romflame.signals.recorded import Ended, judge_record
+from romflame.timedomain.recorder import MOST_SAMPLES
+
+
+class EndedCycle(Record):
+    frequency: float
+    amplitude: float
+    time: float
+    """When it stopped, in s from the start of the window."""
+
+
+class AnalyseResult(OscillationResult):
+    kind: ClassVar[str] = "analyse"
+    figures: ClassVar[str | None] = "romflame.report.analyse:drawings"
+
+    rms: float
+    ended: EndedCycle | None = None
+    """A steady oscillation that stopped before the record did."""
+
+    def headline(self) -> str:
+        if not (cycle := self.ended):
+            return super().headline()
+        rate = (
+            "" if self.growth_rate is None else f", at a growth rate of {self.growth_rate:.4g} 1/s"
+        )
+        return (
+            f"Stable at the end. A steady oscillation at {cycle.frequency:.5g} Hz, amplitude "
+            f"{cycle.amplitude:.4g}, stopped after {cycle.time:.3g} s{rate}."
+        )
+
+
+def analyse(
+    source: str | Path | Recording | ArrayLike,
+    *,
+    harmonics: int = 5,
+    against: OscillationResult | str | Path | None = None,
+    against_probe: str | None = None,
+    registry: Registry | None = None,
+    **keys: Any,
+) -> AnalyseResult:
+    """Judge a signal in a file, or an array, in its own units.
+
+    `keys` are those of a `Recording`: column, time, dt, start, stop, scale and so on. For an
+    array, `time` is an array too. `against` is the result of a run, or its file, whose
+    `against_probe` is then held to this signal.
+    """
+    from scipy.linalg import norm  # which does not overflow on a record that blew up
+
+    if not 1 <= harmonics <= 32:
+        raise InputError(f"harmonics: expected 1 to 32, found {harmonics}")
+    if isinstance(source, str | Path | Recording):
+        given = given_keys(source) if isinstance(source, Recording) else {"path": source}
+        recording = validated(Recording, given | keys)
+        signal, place = _read(recording, registry or installed_registry()), recording.path
+    else:
+        time = keys.pop("time", None)
+        recording, place = validated(Recording, keys | {"path": "."}), None
+        signal = _from_array(source, time, recording)
+    with located(place):
+        values, dt = recording.samples(signal)
+    # Names become those of variables in the result file.
+    name = signal.name.replace("/", " ").strip()
+    if name.isdecimal() or name in ("signal", "time", "harmonic", "harmonics", "."):
+        name = "recorded"
+    reading = judge_record(values, dt)
+    fields, arrays = measured(reading.verdict, {name: reading.signal}, dt, harmonics)
+    kept = values[-MOST_SAMPLES:]
+    time = recording.start + (np.arange(len(kept)) + len(values) - len(kept)) * dt
+    arrays["time"] = Variable(time, ("time",), "s")
+    arrays[name] = Variable(kept, ("time",), signal.unit or "as recorded")
+    settings = recording.model_dump(mode="json", exclude=None if place else {"path"})
+    result = AnalyseResult(
+        **fields,
+        duration=len(values) * dt,
+        rms=float(norm(values - values.mean()) / np.sqrt(len(values))),
+        ended=EndedCycle(**reading.ended._asdict()) if reading.ended else None,
+        warnings=(*reading.notes, *_ended_note(reading.ended)),
+        provenance=Provenance(settings=settings, files=file_hashes(signal.files)),
+        arrays=arrays,
+    )
+    if against is None:
+        return result
+    checks = _held_to(result, against, against_probe)
+    return result.model_copy(update={"reference": checks, "failures": tuple(complaints(checks))})
+
+
+def _ended_note(cycle: Ended | None) -> list[str]:
+    if cycle is None:
+        return []
+    return [
+        f"The record holds a limit cycle or a forced oscillation that was switched off after "
+        f"{cycle.time:.3g} s. Judge that part with stop = {cycle.time:.3g}."
+    ]
+
+
+def _read(recording: Recording, registry: Registry) -> Signal:
+    """Of romflame's own runs, by default the signal that was judged, and only its unbroken end."""
+    result = load_result(recording.path) if is_store(recording.path) else None
+    if not isinstance(result, OscillationResult):
+        return read_signal(recording, registry.readers)
+    name = str(recording.column or recording.probe or result.judged)
+    if name not in result.signals:
+        raise InputError(f"{recording.path}: found no {name!r}; {choices(name, result.signals)}")
+    first = max(np.flatnonzero(np.diff(result.time) > 1.5 * result.dt) + 1, default=0)
+    values, unit = result.signals[name][first:] * recording.scale, result.arrays[name].units
+    unit_left = unit if recording.scale == 1 else None
+    return Signal(result.time[first:], values, result.dt, unit_left, name, (recording.path,))
+
+
+def _from_array(source: ArrayLike, time: ArrayLike | None, recording: Recording) -> Signal:
+    values = np.asarray(source, float) * recording.scale
+    if values.ndim != 1 or len(values) < 2:
+        raise InputError(f"expected one signal, found an array of shape {values.shape}")
+    if not np.isfinite(values).all():
+        raise InputError(f"sample {np.isfinite(values).argmin()} is NaN or infinite")
+    stamps: Reals
+    if time is not None:
+        stamps = np.asarray(time, float)
+        if stamps.shape != values.shape:
+            raise InputError(f"time: expected {len(values)} values, found {stamps.shape}")
+        dt = checked_step(stamps, recording.dt, lambda i: f"time[{i}]")
+    elif recording.dt:
+        stamps, dt = np.arange(len(values)) * recording.dt, recording.dt
+    else:
+        raise InputError("an array needs `dt`, or `time` with a stamp for each sample")
+    return Signal(stamps, values, dt, None, "recorded", ())
+
+
+def _held_to(
+    recorded: AnalyseResult, prediction: OscillationResult | str | Path, probe: str | None
+) -> tuple[Agreement, ...]:
+    run = prediction if isinstance(prediction, OscillationResult) else load_result(prediction)
+    if not isinstance(run, OscillationResult):
+        raise InputError(f"{prediction}: expected the result of a run, found that of {run.kind}")
+    known = [*(run.harmonics or ["u", "q", *run.signals])]
+    if probe not in known:
+        raise InputError(
+            f"name the simulated signal to compare with; {choices(probe or '', known)}"
+        )
+    amplitudes = next(iter((recorded.harmonics or {}).values()), ())
+    shown = Reference.shown_by(recorded.state, recorded.frequency, amplitudes)
+    return against_reference(run, Reference(probe=probe, **shown))

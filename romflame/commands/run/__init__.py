@@ -1,0 +1,1 @@
+"""`run`: step a combustor through time, and judge what it does."""

@@ -1,0 +1,1 @@
+"""`sweep`: solve a case for every combination of values of its keys."""

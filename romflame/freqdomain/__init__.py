@@ -1,0 +1,1 @@
+"""The frequency domain: eigenvalues, harmonic balance and Floquet exponents."""

@@ -1,0 +1,101 @@
+"""Where to start looking for limit cycles."""
+
+from math import ceil
+
+import numpy as np
+
+from romflame.arrays import Complexes, Flags, Integers, Reals
+from romflame.flame.describing_function import rough_gains
+from romflame.flame.interface import FlameModel
+from romflame.freqdomain.eigenproblem import LinearLoop, motions
+from romflame.freqdomain.harmonic_balance import Orbit
+from romflame.signals.interpolation import lagrange_stencils
+
+SMALLEST = 1e-3
+"""The amplitude that the search starts at."""
+
+
+def _refining(coarse: int, fine: int) -> Reals:
+    """The [fine, coarse] matrix that interpolates between evenly spaced points."""
+    positions = np.linspace(0, coarse - 1, fine)
+    mirrored = positions > (coarse - 1) / 2  # the stencils shrink at their start only
+    indices, weights = lagrange_stencils(np.where(mirrored, coarse - 1 - positions, positions))
+    indices = np.where(mirrored[:, None], coarse - 1 - indices, indices).clip(0, coarse - 1)
+    matrix = np.zeros((fine, coarse))
+    np.add.at(matrix, (np.arange(fine)[:, None], indices), weights)
+    return matrix
+
+
+def _effective_delay(model: FlameModel, top: float) -> float:
+    """How fast the model's response turns with frequency, in s."""
+    memory = max(model.traits.memory, 1e-4)
+    omega = np.linspace(0, 2 * np.pi * top, 8 + ceil(4 * top * memory))
+    transfer = model.transfer(1j * omega)
+    turning = abs(np.diff(transfer)).max() / omega[1] / (abs(transfer).max() + 1e-300)
+    return float(np.clip(turning, memory / 10, memory))
+
+
+def scanned(loop: LinearLoop, top: float, largest: float) -> list[Orbit]:
+    """With one flame: every cell of the frequency-amplitude plane in which H N = 1 has a zero."""
+    model, bottom = loop.flames[0], top / 400
+    delay = _effective_delay(model, top)
+    coarse_f = np.linspace(bottom, top, 8 + ceil(7 * top * delay))
+    # Little happens at the smallest amplitudes, so the steps there are the longest.
+    coarse_a = np.linspace(SMALLEST**0.25, largest**0.25, 20) ** 4
+    coarse = rough_gains(model, coarse_f, coarse_a)
+    count = len(coarse_f) + ceil(2 * np.pi * top * (loop.acoustics.total_delay + delay) / 0.25)
+    f = np.linspace(bottom, top, max(count, 300))
+    a = np.linspace(coarse_a[0] ** 0.25, coarse_a[-1] ** 0.25, 96) ** 4
+    log_det, answers = loop.acoustics.at(2j * np.pi * f)
+    smooth = np.exp(log_det - np.polyval(np.polyfit(f, log_det.real, 1), f))[:, None]
+    round_trip = smooth * answers[:, 0] * (_refining(len(coarse_f), len(f)) @ coarse)
+    round_trip = round_trip @ _refining(len(coarse_a), len(a)).T
+    seeds: list[Orbit] = []
+    # Near a fold, two cycles hide in the error of this rough gain. A little more gain shows them.
+    for factor in (1, 1.04, 0.96):
+        i, j = _cells_with_a_zero(smooth / factor - round_trip)
+        found = zip((f[i] + f[i + 1]) / 2, (a[j] + a[j + 1]) / 2, strict=True)
+        seeds += [
+            Orbit(frequency, np.array([[0, amplitude]], complex))
+            for frequency, amplitude in found
+            if sum(abs(seed.frequency / frequency - 1) < 0.03 for seed in seeds)
+            < np.sum(abs(f[i] / frequency - 1) < 0.03)
+        ]
+    return seeds
+
+
+def _cells_with_a_zero(values: Complexes) -> tuple[Integers, Integers]:
+    """Those around whose corners the phase makes a whole turn."""
+
+    def changes_sign(part: Reals) -> Flags:
+        positive = part > 0
+        first = positive[:-1, :-1]
+        return np.asarray(
+            (first != positive[1:, :-1])
+            | (first != positive[1:, 1:])
+            | (first != positive[:-1, 1:])
+        )
+
+    i, j = np.nonzero(changes_sign(values.real) & changes_sign(values.imag))
+    around = np.array([values[i, j], values[i + 1, j], values[i + 1, j + 1], values[i, j + 1]])
+    winds = abs(np.angle(np.roll(around, -1, axis=0) * around.conj()).sum(axis=0)) > np.pi
+    return i[winds], j[winds]
+
+
+def from_modes(loop: LinearLoop, roots: Complexes, largest: float) -> list[Orbit]:
+    """Each mode's shape at a few amplitudes. A double mode may also spin, or stand elsewhere."""
+    roots = roots[roots.imag > 0]
+    if not len(roots):
+        return []
+    shapes = motions(loop, roots) @ loop.acoustics.u_reading.T
+    starts = list(zip(roots, shapes, strict=True))
+    for i in np.flatnonzero(abs(np.diff(roots)) < 0.01 * abs(roots[1:])):
+        pair = shapes[i : i + 2]
+        first, second = np.linalg.svd(np.vstack([pair.real, pair.imag]))[2][:2]
+        starts += [(roots[i], first + turn * second) for turn in (0, 1j, -1j)]
+    return [
+        Orbit(s.imag / (2 * np.pi), np.outer(shape / abs(shape).max(), [0, amplitude + 0j]))
+        for s, shape in starts
+        if abs(shape).max() > 0
+        for amplitude in largest * np.array([0.01, 0.06, 0.3])
+    ]

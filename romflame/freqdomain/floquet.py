@@ -1,0 +1,160 @@
+"""The modes that grow on top of a limit cycle: its Floquet exponents, by Hill's determinant.
+
+A faint signal meets a flame that the cycle modulates. What comes in at λ + ilω leaves at every
+λ + ikω, and the acoustics carry each of those back to u.
+"""
+
+from math import ceil
+
+import numpy as np
+
+from romflame.arrays import Complexes
+from romflame.flame.kernel import Kernel, Runner
+from romflame.flame.traits import Traits
+from romflame.freqdomain.contour_roots import Box, Roots
+from romflame.freqdomain.eigenproblem import LinearLoop
+from romflame.freqdomain.harmonic_balance import Orbit
+from romflame.signals.interpolation import lagrange_stencils
+from romflame.signals.periodic import waveform_at
+
+# The phases of the cycle that get an impulse, and its height relative to the cycle. The second
+# pair is for flames with a corner or a cusp, whose slope few and faint impulses would miss.
+_PROBINGS = [(32, 1e-3), (400, 0.15)]
+_MOST_ROWS = 200
+
+
+def _modulated_response(
+    traits: Traits,
+    kernel: Kernel,
+    dt: float,
+    frequency: float,
+    u: Complexes,
+    probing: tuple[int, float],
+) -> Complexes:
+    """[2M + 1, lags]: the Fourier terms, from -M on, of the response to an impulse, over the
+    phase of the cycle at which the impulse comes."""
+    length, period = ceil(traits.memory / dt) + 8, 1 / (frequency * dt)
+    starts = length + np.unique((period * np.arange(probing[0]) / probing[0]).astype(int))
+    phases = 2 * np.pi / period * np.arange(starts[-1] + length)
+    runner, cycle = Runner([kernel]), waveform_at(u, phases)
+    undisturbed = runner.drive(cycle)
+    runner.state[:] = 0
+    height, responses = probing[1] * abs(u[1]) + 1e4 * traits.noise_floor + 1e-9, []
+    for done, start in zip([0, *starts], starts, strict=False):
+        runner.drive(cycle[done:start])
+        saved, disturbed = runner.state.copy(), cycle[start : start + length].copy()
+        height = -height  # what is not linear in it then alternates, and drops out of the fit
+        disturbed[0] += height
+        responses.append((runner.drive(disturbed) - undisturbed[start : start + length]) / height)
+        runner.state[:] = saved
+    highest = min(3 * len(starts) // 8, 32)
+    orders = np.arange(-highest, highest + 1)
+    terms = np.linalg.pinv(np.exp(1j * np.outer(phases[starts], orders))) @ np.array(responses)
+    remaining = np.cumsum(abs(terms).max(axis=0)[::-1])[::-1]
+    return np.asarray(terms[:, : max(1, np.sum(remaining > 1e-4 * remaining[0]))])
+
+
+class _Hill:
+    def __init__(
+        self,
+        loop: LinearLoop,
+        responses: list[list[tuple[Complexes, float]]],
+        omega: float,
+        harmonics: int,
+    ) -> None:
+        self.loop, self.flames = loop, len(responses)
+        self.shifts = 1j * omega * np.arange(-harmonics, harmonics + 1)
+        # λ stays within about ω, so exp(-λ lag) is smooth, and a few lags to a period will do.
+        self._spacing = 0.5 / omega
+        self._weights = [[self._on_few_lags(*member) for member in flame] for flame in responses]
+
+    def _on_few_lags(self, terms: Complexes, dt: float) -> Complexes:
+        """[lags, k, terms]: each term, turned by the harmonic k that it is evaluated at."""
+        lags = np.arange(terms.shape[1]) * dt
+        # Two more lags before 0 let every stencil be centred.
+        indices, shares = lagrange_stencils(lags / self._spacing + 2)
+        first, second = np.exp(-np.outer(self.shifts[:2], lags))
+        turned = first[:, None] * np.vander(second / first, len(self.shifts), increasing=True)
+        weights = np.zeros((indices.max() + 1, len(self.shifts), len(terms)), complex)
+        firsts = np.flatnonzero(np.diff(indices[:, 0], prepend=-1))
+        for part in map(slice, firsts, [*firsts[1:], None]):
+            spread = (shares[part, :, None] * turned[part, None]).reshape(len(turned[part]), -1)
+            weights[indices[part][0]] += (terms[:, part] @ spread).T.reshape(-1, *weights.shape[1:])
+        return weights
+
+    def _flame(self, weights: Complexes, rate: Complexes) -> Complexes:
+        """[rates, k, l]: the term k - l of the response, at λ + ikω."""
+        decays = np.exp(-np.outer(rate, (np.arange(len(weights)) - 2) * self._spacing))
+        values, rows = np.tensordot(decays, weights, 1), np.arange(len(self.shifts))
+        order = rows[:, None] - rows + weights.shape[2] // 2
+        known = (order >= 0) & (order < weights.shape[2])
+        return np.asarray(values[:, rows[:, None], order * known] * known)
+
+    def matrix(self, rate: Complexes) -> tuple[Complexes, Complexes]:
+        """log det M summed over the harmonics, and I - H G by harmonic and flame."""
+        log_det, answers = self.loop.acoustics.at(rate[:, None] + self.shifts)
+        each = [np.mean([self._flame(w, rate) for w in flame], axis=0) for flame in self._weights]
+        flames = np.stack(each, axis=-1)
+        size = len(self.shifts) * self.flames
+        round_trip = (answers[:, :, :, None, :] * flames[:, :, None]).reshape(-1, size, size)
+        return log_det.sum(axis=1), np.eye(size) - round_trip
+
+    def log_determinant(self, rate: Complexes) -> Complexes:
+        log_det, matrix = self.matrix(rate.ravel())
+        sign, size = np.linalg.slogdet(matrix)
+        return np.asarray((log_det + size + np.log(sign + (sign == 0))).reshape(rate.shape))
+
+    def as_mode(self, rate: complex) -> complex:
+        """The exponent, at the frequency where most of its motion is."""
+        motion = np.linalg.svd(self.matrix(np.array([rate]))[1][0])[2][-1]
+        s = rate + self.shifts[abs(motion).reshape(len(self.shifts), -1).max(axis=1).argmax()]
+        return complex(s.real, abs(s.imag))
+
+
+def growing_on(
+    orbit: Orbit,
+    q: Complexes,
+    loop: LinearLoop,
+    dt: float,
+    max_frequency: float,
+    thorough: bool = False,
+) -> list[complex]:
+    """s = growth rate + 2πi frequency of each, up to `max_frequency` and the orbit's harmonics.
+
+    `q` holds the harmonics of the flames' answer. A `thorough` test uses many impulses.
+    """
+    omega, inside = 2 * np.pi * orbit.frequency, ceil(max_frequency / orbit.frequency)
+    wanted, probings = max(orbit.u.shape[1] - 1, inside), _PROBINGS
+    if q.shape[1] > 3 and abs(q[:, 2:]).max() < 1e-3 * abs(q[:, 1]).max():
+        # A flame that makes no harmonics, such as a table, is modulated at 2ω alone.
+        wanted, probings = min(wanted, inside + 2), [(8, 1e-3), *probings]
+    harmonics = min(wanted, max(2, _MOST_ROWS // (2 * len(loop.flames))))
+    spacing = min(0.8 / loop.longest_delay / np.sqrt(harmonics), omega / 40)
+    near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
+    distinct = {id(model): model for model in loop.flames}
+    members = {key: model.own_kernels(dt) for key, model in distinct.items()}
+    for probing in probings[-1:] if thorough else probings:
+        responses = [
+            [
+                (_modulated_response(*own, orbit.frequency, u, probing), own[2])
+                for own in members[id(model)]
+            ]
+            for model, u in zip(loop.flames, orbit.u, strict=True)
+        ]
+        hill = _Hill(loop, responses, omega, harmonics)
+        search = Roots(hill.log_determinant, spacing)
+        # A shift in time is always neutral. How far from 0 it comes out shows the error of all.
+        neutral = search.polished(np.array([1e-4j * omega]), near_zero)
+        if neutral is not None and abs(neutral[0]) < 1e-8 * omega:
+            # A closed volume has an exact 0 of its own, behind which the cycle's may hide.
+            both = search.polished(np.array([-1e-4j, 1e-2]) * omega, near_zero)
+            if both is not None and abs(both.imag).max() < 1e-6 * omega:
+                neutral = both[[both.real.argmax()]]
+        error = 1e-5 * omega + (0.01 * omega if neutral is None else 1.5 * abs(neutral[0].real))
+        if error < 1e-3 * omega:
+            break
+    rates = search.find(Box(complex(error, -0.007 * omega), omega * (1 + 0.503j)))
+    rates = rates[
+        (rates.real > error) & (rates.imag > -1e-6 * omega) & (rates.imag < 0.500001 * omega)
+    ]
+    return [hill.as_mode(rate) for rate in rates]

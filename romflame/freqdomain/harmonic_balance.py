@@ -1,0 +1,220 @@
+"""Harmonic balance: the periodic u for which uₖ = H(2πi k f) qₖ(u) at every harmonic k."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from romflame.arrays import Complexes, Reals
+from romflame.flame.interface import FlameModel
+from romflame.freqdomain.system_matrix import AcousticResponse
+from romflame.signals.periodic import harmonic_rates
+
+Periodic = Callable[[Reals, Complexes, int], Complexes]
+"""A flame's settled response, as `FlameModel.periodic`."""
+_ROUGHNESS = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Orbit:
+    frequency: float
+    u: Complexes
+    """[flames, harmonics], from the mean on."""
+
+    @property
+    def amplitude(self) -> float:
+        return float(abs(self.u[:, 1]).max())
+
+    def with_harmonics(self, count: int) -> "Orbit":
+        u = np.zeros((len(self.u), count + 1), complex)
+        u[:, : self.u.shape[1]] = self.u[:, : count + 1]
+        return replace(self, u=u)
+
+    def is_like(self, other: "Orbit") -> bool:
+        """Cycles that differ only by which flame has which amplitude count as one."""
+        sizes = np.sort(abs(self.u[:, 1])) - np.sort(abs(other.u[:, 1]))
+        same_size = abs(sizes).max() < 2e-3 * self.amplitude
+        return bool(same_size and abs(self.frequency / other.frequency - 1) < 2e-4)
+
+
+def acoustic_rates(frequency: Reals, count: int) -> Complexes:
+    s = harmonic_rates(frequency, count)
+    s[:, 0] = 1e-4  # a closed volume has no answer to a steady source at s = 0 itself
+    return s
+
+
+@dataclass(frozen=True, eq=False)
+class Balance:
+    """The equations near a `start`, with as many harmonics as that has.
+
+    The unknowns are the relative change of frequency, the logarithm of the amplitude at the
+    loudest flame, where the phase is 0, and all other harmonics relative to that amplitude.
+    """
+
+    acoustics: AcousticResponse
+    flames: Sequence[Periodic]
+    start: Orbit
+    noise: float = 0.0
+    feedback: float = 1.0
+    """How much of the mean and the higher harmonics of q acts on u."""
+
+    @classmethod
+    def near(
+        cls, acoustics: AcousticResponse, models: Sequence[FlameModel], start: Orbit
+    ) -> "Balance":
+        """With one harmonic in `start` this is the describing-function method, with no mean."""
+        noise = max(model.traits.noise_floor for model in models)
+        flames = [model.periodic for model in models]
+        return cls(acoustics, flames, start, noise, feedback=float(start.u.shape[1] > 2))
+
+    @property
+    def _loudest(self) -> int:
+        return int(abs(self.start.u[:, 1]).argmax())
+
+    def _flattened(self, harmonics: Complexes) -> Reals:
+        """[cases, flames, harmonics] as real numbers, the loudest flame's fundamental first."""
+        harmonics = np.roll(harmonics, -self._loudest, axis=1)
+        waves = np.ascontiguousarray(harmonics[:, :, 1:]).view(float).reshape(len(harmonics), -1)
+        return np.hstack([waves, harmonics[:, :, 0].real]) if self.feedback else waves
+
+    def _orbits(self, x: Reals) -> tuple[Reals, Complexes]:
+        flames, count = self.start.u.shape
+        u = np.zeros((len(x), flames, count), complex)
+        waves = 2 * flames * (count - 1)
+        u[:, :, 1:] = np.ascontiguousarray(x[:, :waves]).view(complex).reshape(len(x), flames, -1)
+        u[:, :, 0] = x[:, waves:] if self.feedback else 0
+        u[:, 0, 1] = 1
+        u = np.roll(u, self._loudest, axis=1) * np.exp(x[:, 1].clip(-20, 5))[:, None, None]
+        return self.start.frequency * (1 + x[:, 0].clip(-0.5, 1)), u
+
+    def heat_release(self, frequency: Reals, u: Complexes) -> Complexes:
+        samples = max(64, 8 * (u.shape[2] - 1))
+        each = [flame(frequency, u[:, i], samples) for i, flame in enumerate(self.flames)]
+        return np.stack(each, axis=1)
+
+    def orbit(self, x: Reals) -> Orbit:
+        frequency, u = self._orbits(x[None])
+        return Orbit(float(frequency[0]), u[0])
+
+    def residuals(self, x: Reals, log_scale: Complexes, gains: Reals | None = None) -> Reals:
+        """For [cases, unknowns], each with a factor of `gains` on the flames' response."""
+        frequency, u = self._orbits(x)
+        distinct, position = np.unique(frequency, return_inverse=True)
+        log_det, answers = self.acoustics.at(acoustic_rates(distinct, u.shape[2]))
+        q = self.heat_release(frequency, u) * (1 if gains is None else gains[:, None, None])
+        q[:, :, np.arange(u.shape[2]) != 1] *= self.feedback
+        error = u - np.einsum("ckij,cjk->cik", answers[position], q)
+        if len(self.flames) == 1:
+            # Times the determinant, a sharp resonance is a smooth zero and not a pole.
+            error[:, :, 1:] *= np.exp(log_det - log_scale)[position, None, 1:]
+        return self._flattened(error / abs(u[:, self._loudest, 1, None, None]))
+
+    def unknowns(self) -> tuple[Reals, Reals, Complexes]:
+        """The start as unknowns, their steps for finite differences, and the residuals' scale."""
+        lead = self.start.u[self._loudest, 1]
+        turned = self.start.u * (abs(lead) / lead) ** np.arange(self.start.u.shape[1])
+        x = self._flattened(turned[None] / abs(lead))[0]
+        x[:2] = 0, np.log(abs(lead))
+        rates = acoustic_rates(np.array([self.start.frequency]), self.start.u.shape[1])
+        log_det, answers = self.acoustics.at(rates)
+        log_scale = log_det + np.log1p(abs(answers[..., 0, 0]))
+        nudges = np.full(len(x), max(1e-6, np.sqrt(self.noise / abs(lead))))
+        nudges[0] /= 10
+        return x, nudges, log_scale
+
+    def _prepared(self) -> tuple[Reals, Callable[[Reals], Reals], Callable[[Reals], Reals]]:
+        """The start as unknowns, the residual, and its Jacobian."""
+        x, nudges, log_scale = self.unknowns()
+
+        def jacobian(x: Reals) -> Reals:
+            here, *nudged = self.residuals(np.vstack([x, x + np.diag(nudges)]), log_scale)
+            return np.asarray((np.array(nudged) - here).T / nudges)
+
+        return x, lambda x: self.residuals(x[None], log_scale)[0], jacobian
+
+    def solved(self) -> Orbit | None:
+        x, residual, jacobian = self._prepared()
+        x, error, _ = newton(x, residual, jacobian, 1e-8 + 10 * self.noise / self.start.amplitude)
+        # Models that are driven in time, or interpolated, are not smooth to the last digit.
+        solved = error < 1e-5 + 30 * self.noise / self.start.amplitude
+        within = -0.5 < x[0] < 1 and -16 < x[1] < 5
+        rough = _ROUGHNESS * self.orbit(x).amplitude
+        if (
+            within
+            and not solved
+            and error < 0.1
+            and self.noise < rough / 10
+            and self.start.u.shape[1] > 2
+        ):
+            # A flame with a corner, stepped in time, is rough on a fine scale: look past that.
+            return replace(self, start=self.orbit(x), noise=2 * rough).solved()
+        return self.orbit(x) if solved and within else None
+
+    def slope(self) -> float:
+        """At a solution, the change of growth rate (1/s) with the logarithm of the amplitude."""
+        x, _, jacobian = self._prepared()
+        matrix = jacobian(x)
+        waves = 2 * len(self.flames) * (self.start.u.shape[1] - 1)
+        # The equations are analytic in s, so growth acts as frequency does, turned by -90°.
+        by_growth = np.zeros(len(x))
+        by_growth[:waves] = (-1j * np.ascontiguousarray(matrix[:waves, 0]).view(complex)).view(
+            float
+        )
+        by_amplitude = matrix[:, 1].copy()
+        matrix[:, 1] = by_growth
+        change = np.linalg.lstsq(matrix, -by_amplitude, rcond=1e-6)[0][1]
+        return float(change * 2 * np.pi * self.start.frequency)
+
+
+def newton(
+    x: Reals,
+    residual: Callable[[Reals], Reals],
+    jacobian: Callable[[Reals], Reals],
+    goal: float,
+    matrix: Reals | None = None,
+    most_steps: int = 60,
+) -> tuple[Reals, float, Reals | None]:
+    """Damped Newton steps, with Broyden's updates for as long as they serve.
+
+    Returns the solution, the norm of its residual, and the last estimate of the Jacobian.
+    """
+    error, fresh = residual(x), False
+    for _ in range(most_steps):
+        size = float(np.linalg.norm(error))
+        if not size > goal:
+            break
+        if matrix is None:
+            matrix, fresh = jacobian(x), True
+            if not np.isfinite(matrix).all():
+                break
+        # Least squares, since a symmetric rig has whole families of solutions.
+        step = np.linalg.lstsq(matrix, -error, rcond=1e-7)[0]
+        step /= max(1, abs(step[0]) / 0.05, abs(step[1:]).max() / 0.7)
+        for _ in range(6 if fresh else 1):
+            following = residual(x + step)
+            if np.linalg.norm(following) < size:
+                break
+            step /= 3
+        else:
+            if fresh:
+                break
+            matrix = None
+            continue
+        matrix = matrix + np.outer(following - error - matrix @ step, step) / (step @ step)
+        x, error, fresh = x + step, following, False
+        if np.linalg.norm(error) > 0.7 * size:
+            matrix = None
+    return x, float(np.linalg.norm(error)), matrix
+
+
+def with_feedback(balance: Balance, harmonics: int) -> Orbit | None:
+    """The cycle that a one-harmonic solution becomes when its other harmonics act on u too."""
+    orbit, reached, stride = balance.start.with_harmonics(harmonics), 0.0, 1.0
+    while reached < 1 and stride > 0.02:
+        trial = min(1.0, reached + stride)
+        found = replace(balance, start=orbit, feedback=trial).solved()
+        if found is None:
+            stride /= 3
+        else:
+            orbit, reached, stride = found, trial, 1.5 * stride
+    return orbit if reached == 1 else None

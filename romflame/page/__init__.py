@@ -1,0 +1,1 @@
+"""An HTML page or a matplotlib figure for any result."""

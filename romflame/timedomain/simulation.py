@@ -1,0 +1,125 @@
+"""A combustor in motion: its time step, its state, and the record of what it has done."""
+
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from romflame.arrays import Complexes, Progress, Reals
+from romflame.case.combustor import Combustor
+from romflame.errors import InputError
+from romflame.flame.kernel import Runner
+from romflame.timedomain import loop
+from romflame.timedomain.recorder import Recorder
+from romflame.timedomain.sources import CHUNK, source_chunks
+from romflame.timedomain.step_program import compile_step
+from romflame.timedomain.time_step import time_step
+
+MOST_STEPS = 1e10
+MOST_DELAY_STEPS = 1e6
+BLOWN_UP = 1e6
+"""The magnitude of u at which a run has diverged."""
+
+
+class InitialCondition(NamedTuple):
+    """An oscillation, as complex amplitudes at t = 0: of signals by number, and of each u."""
+
+    frequency: float
+    signals: dict[int, complex]
+    u: Complexes
+
+
+class Simulation:
+    def __init__(self, combustor: Combustor, start: InitialCondition | None = None) -> None:
+        """At rest, or as if it had long been in the oscillation `start`."""
+        self.combustor, self.start = combustor, start
+        duration = combustor.case.run.duration or combustor.case.run.max_duration
+        self.dt = dt = time_step(combustor)
+        acoustics, flames = combustor.acoustics, combustor.flames
+        self._check_size(duration)
+        inputs = [*acoustics.disturbances, *(tone.signal for tone in acoustics.tones)]
+        self.program = program = compile_step(acoustics, dt, inputs)
+        distinct = {id(model): model for model in flames}
+        prepared = {key: model.stepped(dt) for key, model in distinct.items()}
+        self.kernels = [prepared[id(model)] for model in flames]
+        self.runner = Runner(self.kernels)
+        self.loop = loop.Loop(
+            program.free,
+            program.coupled,
+            inputs=np.array([program.histories[signal][0] for signal in inputs], np.uint64),
+            free_u=program.free_u,
+            outputs=program.outputs,
+            handles=self.runner.handles,
+            memory=np.zeros(program.size),
+            coupling=loop.coupling_at_rest(
+                program.feedthrough, [model.traits.noise_floor for model in flames]
+            ),
+            counts=np.zeros(3, np.int64),
+        )
+        block = max(16, ceil(acoustics.slowest_period / dt), ceil(duration / dt / 2**17))
+        self.recorder = Recorder(len(program.outputs), max(len(flames), 1), block, CHUNK)
+        self.sources = source_chunks(acoustics, combustor.case.run, dt)
+        self._chunk: Reals = np.zeros((0, 0))
+        self.diverged = False
+        if start:
+            self._set_going(start)
+
+    def _set_going(self, initial: InitialCondition) -> None:
+        def past(amplitude: complex, steps: int) -> Reals:
+            turn = -2j * np.pi * initial.frequency * self.dt
+            return np.asarray((amplitude * np.exp(turn * np.arange(1, steps + 1))).real)
+
+        for signal, (place, count) in self.program.histories.items():
+            self.loop.memory[place : place + count] = past(initial.signals.get(signal, 0), count)
+        for flame, (model, u) in enumerate(zip(self.combustor.flames, initial.u, strict=True)):
+            self.runner.drive(past(u, ceil(model.traits.memory / self.dt) + 4)[::-1], flame)
+
+    def _check_size(self, duration: float) -> None:
+        if duration / self.dt > MOST_STEPS:
+            key = "run.duration" if self.combustor.case.run.duration else "run.max_duration"
+            raise InputError(
+                f"{key}: expected at most {MOST_STEPS * self.dt:.3g} s, which is {MOST_STEPS:.0e} "
+                f"steps of {self.dt:.3g} s, found {duration:g}"
+            )
+        delays = [equation.delay for equation in self.combustor.acoustics.system.equations]
+        longest = max(*delays, *(model.traits.memory for model in self.combustor.flames), 0, 0)
+        if longest / self.dt > MOST_DELAY_STEPS:
+            raise InputError(
+                f"expected delays and flame memories of at most {MOST_DELAY_STEPS:.0e} steps, "
+                f"found {longest:.3g} s in steps of {self.dt:.3g} s; lengths are in m, times in s"
+            )
+
+    @property
+    def steps(self) -> int:
+        return int(self.loop.counts[loop.STEPS])
+
+    @property
+    def time(self) -> float:
+        return self.steps * self.dt
+
+    def run_to(
+        self, time: float, total: float, limit: float = BLOWN_UP, progress: Progress | None = None
+    ) -> None:
+        """Step on until `time`, of at most `total`, or until a u passes `limit`."""
+        goal = max(1, round(time / self.dt))
+        while self.steps < goal and not self.diverged:
+            self.advance(goal, limit)
+            if progress:
+                progress(self.time, total)
+
+    def advance(self, goal: int, limit: float = BLOWN_UP) -> None:
+        """Take up to a chunk of steps towards step number `goal`."""
+        within = self.steps % CHUNK
+        if not within:
+            self._chunk = next(self.sources)
+        recorder, wanted = self.recorder, min(CHUNK - within, goal - self.steps)
+        recorder.reserve(goal)
+        taken = loop.take_steps(
+            self.loop, self._chunk, within, recorder.buffer, recorder.filled, wanted, limit
+        )
+        recorder.filled += taken
+        self.diverged = taken < wanted
+
+    def acoustic_state(self) -> Reals:
+        """The loop's memory, with the places of `Program.histories` counted from the present."""
+        return np.roll(self.loop.memory, self.steps)

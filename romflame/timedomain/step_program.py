@@ -1,0 +1,183 @@
+"""One time step of the acoustics as a straight list of sums, for the compiled loop to run.
+
+The first part gives every signal as it would be if the flames released no heat in this step. The
+second adds the flames' q, and may be run several times while the loop settles the coupling.
+Signals that act on each other within a step, as in short ducts, are solved by a sparse LU
+factorisation whose substitutions become sums like any other.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from romflame.acoustics.delay_system import Fluctuation
+from romflame.acoustics.model import Acoustics
+from romflame.arrays import Integers, Reals
+from romflame.errors import InputError
+from romflame.timedomain.discretise import Difference, differences
+
+Sum = dict[Hashable, float]
+"""Coefficients of samples (signal, steps ago) and of intermediate values (label, index)."""
+
+
+class Sums(NamedTuple):
+    """memory[targets[i]] = Σ coefficients × memory[sources], over the terms up to ends[i]."""
+
+    targets: Integers
+    ends: Integers
+    sources: Integers
+    coefficients: Reals
+
+
+@dataclass(frozen=True)
+class Program:
+    """Places are offsets from a position that moves back by one each step, around a ring.
+
+    So a signal's older samples simply follow its newest, and nothing is ever copied.
+    """
+
+    free: Sums
+    coupled: Sums
+    histories: dict[int, tuple[int, int]]
+    """The place and the number of samples kept, by signal."""
+    size: int
+    free_u: Integers
+    outputs: Integers
+    """The places of each flame's u, then of each flame's q, then of the sensors."""
+    feedthrough: Reals
+    """How each u answers each q within the step."""
+
+
+def compile_step(acoustics: Acoustics, dt: float, inputs: Sequence[int]) -> Program:
+    """`inputs` are the signals other than q that the loop will set."""
+    q = [port.q for port in acoustics.flames]
+    unknowns = acoustics.system.unknowns
+    rows = differences(acoustics.system, dt)
+    free, answers = _solved(rows, unknowns, q)
+
+    def present(value: Fluctuation) -> tuple[Sum, Reals]:
+        without_q: Sum = {}
+        on_q = np.array([value.terms.get(signal, 0.0) for signal in q])
+        for signal, coefficient in value.terms.items():
+            if signal in answers:
+                without_q["free", signal] = coefficient
+                on_q = on_q + coefficient * answers[signal]
+            elif signal not in q:
+                without_q[signal, 0] = coefficient
+        return without_q, on_q
+
+    def with_q(without_q: Sum, on_q: Reals) -> Sum:
+        return without_q | {(q[i], 0): on_q[i] for i in np.flatnonzero(abs(on_q) > 1e-18)}
+
+    lags = dict.fromkeys([*q, *inputs], 0)
+    for signal, lag in (sample for row in rows for sample in row if sample[1]):
+        lags[signal] = max(lag, lags.get(signal, 0))
+    flames = [present(port.u) for port in acoustics.flames]
+    free |= {("free u", i): without_q for i, (without_q, _) in enumerate(flames)}
+    coupled: dict[Hashable, Sum] = {
+        (z, 0): with_q({("free", z): 1.0}, answers[z]) for z in unknowns if z in lags
+    }
+    coupled |= {("u", i): with_q({("free u", i): 1.0}, on_q) for i, (_, on_q) in enumerate(flames)}
+    for i, sensor in enumerate(acoustics.sensors):
+        coupled["sensor", i] = with_q(*present(sensor.signal))
+    free_u = [("free u", i) for i in range(len(q))]
+    _shorten(free, coupled, kept=set(free_u))
+
+    places, size = _places(lags, [*free, *coupled])
+    outputs = [("u", i) for i in range(len(q))] + [(signal, 0) for signal in q]
+    outputs += [("sensor", i) for i in range(len(acoustics.sensors))]
+    return Program(
+        free=_as_arrays(free, places),
+        coupled=_as_arrays(coupled, places),
+        histories={signal: (places[signal, 0], lag + 1) for signal, lag in lags.items()},
+        size=size,
+        free_u=np.array([places[key] for key in free_u], np.uint64),
+        outputs=np.array([places[key] for key in outputs], np.uint64),
+        feedthrough=np.array([on_q for _, on_q in flames]).reshape(len(q), len(q)),
+    )
+
+
+def _solved(
+    rows: list[Difference], unknowns: Sequence[int], q: list[int]
+) -> tuple[dict[Hashable, Sum], dict[int, Reals]]:
+    """Sums that give each ("free", unknown), and how each unknown answers each q at once."""
+    from scipy.sparse import csc_array
+    from scipy.sparse.linalg import splu
+
+    column = {signal: j for j, signal in enumerate(unknowns)}
+    flame = {signal: j for j, signal in enumerate(q)}
+    entries, known, on_q = [], [], np.zeros((len(rows), len(q)))
+    for i, row in enumerate(rows):
+        given: Sum = {}
+        for (signal, lag), coefficient in row.items():
+            if not lag and signal in column:
+                entries.append((coefficient, i, column[signal]))
+            elif not lag and signal in flame:
+                on_q[i, flame[signal]] = -coefficient
+            else:
+                given[signal, lag] = -coefficient
+        known.append(given)
+    values, *where = zip(*entries, strict=True)
+    try:
+        lu = splu(csc_array((values, where), shape=(len(rows), len(rows))), permc_spec="NATURAL")
+    except RuntimeError:
+        raise InputError("the acoustics have no unique solution; check the two ends") from None
+
+    lower, upper = _by_row(lu.L), _by_row(lu.U)
+    signal_at = [unknowns[j] for j in np.argsort(lu.perm_c)]
+    sums: dict[Hashable, Sum] = {}
+    for i, original in enumerate(np.argsort(lu.perm_r)):
+        sums["lower", i] = known[original] | {("lower", j): -c for j, c in lower[i] if j < i}
+    for i, pivot in reversed(list(enumerate(lu.U.diagonal().tolist()))):
+        above: Sum = {("free", signal_at[j]): -c / pivot for j, c in upper[i] if j > i}
+        sums["free", signal_at[i]] = above | {("lower", i): 1 / pivot}
+    return sums, dict(zip(unknowns, lu.solve(on_q), strict=True))
+
+
+def _by_row(matrix: Any) -> dict[int, list[tuple[int, float]]]:
+    rows, entries = defaultdict(list), matrix.tocoo()
+    for i, j, value in zip(*(a.tolist() for a in (*entries.coords, entries.data)), strict=True):
+        if value:
+            rows[i].append((j, value))
+    return rows
+
+
+def _shorten(free: dict[Hashable, Sum], coupled: dict[Hashable, Sum], kept: set[Any]) -> None:
+    """Drop the intermediate values that nothing needs, and fold in those not worth a place."""
+    uses = Counter([*kept, *(source for terms in coupled.values() for source in terms)])
+    for key in reversed(list(free)):
+        if uses[key]:
+            uses.update(free[key].keys())
+        else:
+            del free[key]
+    folded: dict[Hashable, Sum] = {}
+    for sums in (free, coupled):
+        for key in list(sums):
+            terms: Sum = defaultdict(float)
+            for source, coefficient in sums[key].items():
+                for inner, factor in folded.get(source, {source: 1.0}).items():
+                    terms[inner] += coefficient * factor
+            sums[key] = terms
+            # A sum of its own costs about as much as three terms.
+            cheap = (uses[key] - 1) * (len(terms) - 1) <= 3 and len(terms) <= 16
+            if cheap and sums is free and key not in kept:
+                folded[key] = free.pop(key)
+
+
+def _places(lags: dict[int, int], targets: list[Hashable]) -> tuple[dict[Hashable, int], int]:
+    samples = [(signal, lag) for signal, oldest in lags.items() for lag in range(oldest + 1)]
+    places = {key: place for place, key in enumerate(dict.fromkeys([*samples, *targets]))}
+    return places, 1 << len(places).bit_length()
+
+
+def _as_arrays(sums: dict[Hashable, Sum], places: dict[Hashable, int]) -> Sums:
+    # Unsigned, so that the compiled loop does not test each index for a negative value.
+    return Sums(
+        targets=np.array([places[key] for key in sums], np.uint64),
+        ends=np.cumsum([len(terms) for terms in sums.values()], dtype=np.uint64),
+        sources=np.array([places[key] for terms in sums.values() for key in terms], np.uint64),
+        coefficients=np.array([c for terms in sums.values() for c in terms.values()], float),
+    )
