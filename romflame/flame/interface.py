@@ -45,6 +45,13 @@ class FlameModel(ABC):
         """The models of an ensemble, whose mean this one is."""
         return (self,)
 
+    def at_velocity(self, velocity: float) -> "FlameModel":
+        """Return the model as it acts where the mean velocity ū is `velocity`, in m/s.
+
+        Only a model that says how it changes with the velocity returns another one.
+        """
+        return self
+
     def within(self, max_frequency: float) -> "FlameModel":
         """The model as it acts in a combustor whose plane waves end at `max_frequency`."""
         return self
