@@ -4,15 +4,12 @@ import hashlib
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import Field
 
 from romflame.settings import Settings
 from romflame.version import __version__
-
-if TYPE_CHECKING:
-    pass
 
 
 class Provenance(Settings):

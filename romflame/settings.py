@@ -1,5 +1,6 @@
 """Settings: frozen, validated tables of keys, from a TOML file or from Python."""
 
+import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
@@ -25,11 +26,18 @@ T = TypeVar("T")
 Overrides = Mapping[str, Any]
 """New values by dotted key, such as {"elements.plenum.length": 0.3}."""
 
+_DEEPEST = 50
+"""Levels of tables and lists: more than any case needs, and fewer than recursion allows."""
+
 STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class Settings(BaseModel):
-    """A table of keys. Unknown keys are errors, and nothing changes once it is built."""
+    """A table of keys, as a pydantic model.
+
+    Unknown keys, infinity and NaN are errors, and nothing changes once it is built. A plugin
+    derives from it to declare the keys that it takes.
+    """
 
     model_config = STRICT
 
@@ -38,21 +46,31 @@ class _Overridden(str):
     """Text that came from an override, so that a path in it starts at the working directory."""
 
 
-def _resolve_path(value: object, info: ValidationInfo) -> object:
+def absolute_path(path: str | Path, folder: Path | None = None) -> Path:
+    """With `~` and links resolved. A relative path starts at `folder`, or the working directory."""
+    try:
+        return Path(folder or "", Path(path).expanduser()).resolve()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"the path {str(path)!r:.200} cannot be followed: {error}") from None
+
+
+def _existing_path(value: object, info: ValidationInfo) -> object:
     if not isinstance(value, str | Path):
         return value
     folder = None if isinstance(value, _Overridden) else (info.context or {}).get("folder")
-    path = Path(folder or "", Path(value).expanduser()).resolve()
-    if not path.exists():
-        raise ValueError(f"expected a file, but {path} does not exist")
+    path = absolute_path(value, folder)
+    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a name that is too long
+        raise InputError(f"expected a file, but {path} does not exist")
     return path
 
 
-InputPath = Annotated[Path, BeforeValidator(_resolve_path)]
+InputPath = Annotated[Path, BeforeValidator(_existing_path)]
 """A path that exists. In a file it is relative to that file."""
 
 Positive = Annotated[float, Field(gt=0)]
+"""A number above 0."""
 NonNegative = Annotated[float, Field(ge=0)]
+"""A number of 0 or more."""
 
 
 def _in_seconds(delay: float) -> float:
@@ -62,30 +80,53 @@ def _in_seconds(delay: float) -> float:
 
 
 Delay = Annotated[NonNegative, AfterValidator(_in_seconds)]
+"""A time of 0 to 1 s. A larger one is refused, since it was most likely meant in ms."""
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        guess = f"; did you mean {path}.toml?" if Path(f"{path}.toml").is_file() else ""
+        meant = os.path.isfile(f"{path}.toml")  # noqa: PTH113 - Path.is_file may raise
+        guess = f"; did you mean {path}.toml?" if meant else ""
         raise InputError(f"{path}: cannot be read: {error.strerror}{guess}") from None
     except ValueError as error:
         raise InputError(f"{path}: expected TOML in UTF-8: {error}") from None
+    try:
+        return _parsed(text)
+    except ValueError as error:
+        raise InputError(f"{path}: expected TOML: {error}") from None
 
 
 def parse_value(text: str) -> Any:
     """A value typed on the command line: TOML, or else a bare string."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+        return _parsed(f"value = {text}")["value"]
+    except ValueError:
         return text
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    too_deep = ValueError(f"tables and lists are nested more than {_DEEPEST} deep")
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [table]
+    for _ in range(_DEEPEST):
+        parts = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [item for part in parts for item in part if isinstance(item, dict | list)]
+    if level:
+        raise too_deep
+    return table
 
 
 def overridden(table: Mapping[str, Any], overrides: Overrides | None) -> dict[str, Any]:
     """A copy of `table` with new values. Items of a list go by their `name` or position."""
     result = dict(table)
     for key, value in (overrides or {}).items():
+        if key.count(".") >= _DEEPEST:
+            raise InputError(f"{key:.60}...: expected a key of at most {_DEEPEST} parts")
         result = _with_value(result, key.split("."), _marked(value), key)
     return result
 
@@ -180,7 +221,8 @@ def _problems(error: ValidationError, table: Any, prefix: str) -> Iterator[str]:
             text += f"; did you mean {meant[0]!r}?" if meant and unknown not in known else ""
         else:
             text = " or ".join(dict.fromkeys(_expectation(problem) for problem in problems))
-            if not isinstance(first["input"], Mapping | BaseModel):
+            is_whole = isinstance(first.get("ctx", {}).get("error"), InputError)
+            if not (is_whole or isinstance(first["input"], Mapping | BaseModel)):
                 text += f", found {first['input']!r:.200}"
         yield f"{key}: {text}" if key else text
 

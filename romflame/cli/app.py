@@ -4,6 +4,7 @@ Nothing heavy is imported here or at the top of a command's module, so that `--h
 """
 
 import gc
+import io
 import pkgutil
 import sys
 from typing import Annotated
@@ -60,6 +61,8 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     # The libraries hold so many objects that each full collection takes a tenth of a second.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe has no ū or τ
     try:
         app(arguments, prog_name="romflame")
     except InputError as error:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +13,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
+from romflame.errors import InputError
+
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from romflame.arrays import Progress
     from romflame.page.tables import Table
     from romflame.results.result import Result
@@ -22,9 +27,12 @@ _MOST_ROWS = 40
 
 
 def folder_for(source: Path, out: Path | None) -> Path:
-    folder = out or Path(source.resolve().stem)
+    from romflame.settings import absolute_path
+
+    source = absolute_path(source)
+    folder = out or Path(source.stem)
     # An input may itself be a folder, or a file without a suffix, in the working directory.
-    return Path(f"{folder}-results") if not out and folder.resolve() == source.resolve() else folder
+    return Path(f"{folder}-results") if absolute_path(folder) == source and not out else folder
 
 
 def complete(
@@ -53,13 +61,24 @@ def complete(
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     if not as_json:
-        print(f"Wrote {', '.join(map(str, written))}")
+        say(f"Wrote {', '.join(map(str, written))}\n")
     if result.failures:
         raise typer.Exit(3)
 
 
+def say(text: str) -> None:
+    """Write to standard output. A reader that has left, as `head` does, changes no status."""
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        # Python flushes the stream once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"the output cannot be written: {error.strerror}") from None
+
+
 def print_json(document: dict[str, Any]) -> None:
-    print(json.dumps(document, allow_nan=False))
+    say(json.dumps(document, allow_nan=False) + "\n")
 
 
 @contextmanager
@@ -81,37 +100,44 @@ def _progress_bar(label: str) -> Iterator["Progress"]:
         yield show
 
 
-def _print_summary(result: "Result") -> None:
+@contextmanager
+def _console() -> Iterator["Console"]:
     from rich.console import Console
 
-    console = Console(markup=False, highlight=False, soft_wrap=True)
-    console.print(result.headline(), style="bold")
-    for text in result.failures:
-        console.print(f"Check failed: {text}", style="red")
-    for text in result.warnings:
-        console.print(f"Warning: {text}", style="yellow")
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    with console.capture() as captured:
+        yield console
+    say(captured.get())
+
+
+def _print_summary(result: "Result") -> None:
+    with _console() as console:
+        console.print(result.headline(), style="bold", soft_wrap=True)
+        for text in result.failures:
+            console.print(f"Check failed: {text}", style="red", soft_wrap=True)
+        for text in result.warnings:
+            console.print(f"Warning: {text}", style="yellow", soft_wrap=True)
     print_tables(result.tables())
 
 
 def print_tables(tables: Iterable["Table"]) -> None:
     from rich import box
-    from rich.console import Console
     from rich.table import Table
 
     from romflame.page.tables import cell_text
 
-    console = Console(markup=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 200
-    for title, columns, rows in tables:
-        table = Table(*columns, box=box.SIMPLE_HEAD, show_header=bool(columns), show_edge=False)
-        for row in rows[:_MOST_ROWS]:
-            table.add_row(*map(cell_text, row))
-        console.print(f"\n{title}", style="bold")
-        console.print(table)
-        if len(rows) > _MOST_ROWS:
-            console.print(f" ... and {len(rows) - _MOST_ROWS} more rows in the files")
-    console.print()
+    with _console() as console:
+        for title, columns, rows in tables:
+            table = Table(*columns, box=box.SIMPLE_HEAD, show_header=bool(columns), show_edge=False)
+            for row in rows[:_MOST_ROWS]:
+                table.add_row(*map(cell_text, row))
+            console.print(f"\n{title}", style="bold")
+            console.print(table)
+            if len(rows) > _MOST_ROWS:
+                console.print(f" ... and {len(rows) - _MOST_ROWS} more rows in the files")
+        console.print()
 
 
 def checkpoint_for(folder: Path, case: Path, *arguments: object) -> Path:
@@ -124,4 +150,4 @@ def print_case_written(path: Path, as_json: bool) -> None:
     if as_json:
         print_json({"path": str(path)})
     else:
-        print(f"Wrote {path}. Try: romflame run {path}")
+        say(f"Wrote {path}. Try: romflame run {path}\n")

@@ -7,15 +7,15 @@ so workers share no disk, and it runs on one thread, so its result is the same w
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any, Self
 
 from romflame.errors import InputError
+from romflame.studies.cluster import Cluster
 
 Outcome = dict[str, Any]
 """What a job returned, or {"error": why it failed}."""
@@ -70,22 +70,20 @@ class Workers:
 
         if self.count is not None and self.count < 1:
             raise InputError(f"workers: expected at least 1, found {self.count}")
-        self._stack = ExitStack()
-        self._cluster = (
-            self._stack.enter_context(_cluster(self.scheduler)) if self.scheduler else None
-        )
+        self._cluster = Cluster(self.scheduler) if self.scheduler else None
         self._pool: Any = None
-        self._others = self._cluster[1] if self._cluster else (self.count or cpu_count()) - 1
+        self._others = self._cluster.threads if self._cluster else (self.count or cpu_count()) - 1
         return self
 
     def __exit__(self, error: object, *details: object) -> None:
         if error and self._pool:
             self._pool.shutdown(wait=False, kill_workers=True)
-        self._stack.close()
+        if self._cluster:
+            self._cluster.close()
 
     def _submit(self, batch: Batch) -> Future[list[tuple[str, Outcome]]]:
         if self._cluster:
-            return self._cluster[0].submit(_run_batch, batch)
+            return self._cluster.submit(partial(_run_batch, batch))
         import loky
 
         # It stays for a while after its last job, and replaces itself if a worker has died.
@@ -93,6 +91,12 @@ class Workers:
             self._others, timeout=20, initializer=_start_worker, initargs=(os.getpid(),)
         )
         return self._pool.submit(_run_batch, batch)  # type: ignore[no-any-return]
+
+    def _finished(self, futures: Collection[Future[Any]], block: bool) -> set[Future[Any]]:
+        while not (done := wait(futures, float(block), FIRST_COMPLETED).done) and block:
+            if self._cluster:
+                self._cluster.check()
+        return done
 
     def run(self, jobs: Iterable[tuple[str, Job]], total: int) -> Iterator[tuple[str, Outcome]]:
         """The outcome of each of about `total` jobs, with its key, as they finish."""
@@ -116,31 +120,14 @@ class Workers:
                 yield from outcomes
             elif not running:
                 break
-            for future in wait(running, 0 if batch else None, FIRST_COMPLETED).done:
+            for future in self._finished(running, block=not batch):
                 sent = running.pop(future)
-                if future.exception():
+                if future.cancelled() or future.exception():
                     lost += sent
                 else:
                     yield from future.result()
         # A worker that dies takes other jobs with it. One at a time, only the culprit fails again.
         for key, job in lost:
-            future = self._submit([(key, job)])
-            error = future.exception()
+            (future,) = self._finished([self._submit([(key, job)])], block=True)
+            error = "it was cancelled" if future.cancelled() else future.exception()
             yield (key, {"error": f"its worker failed: {error}"}) if error else future.result()[0]
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
-    """An executor on a Dask cluster, and the number of its threads."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            "--scheduler needs Dask: in romflame's folder, run pip install '.[cluster]'"
-        ) from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"scheduler: cannot connect to {address!r}: {error}") from None
-    with client:
-        yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 4)
