@@ -1,13 +1,22 @@
 """An ensemble of flame models, which acts as their mean."""
 
 import operator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
 
-from romflame._jit.calls import call_advance, call_output
-from romflame._jit.compile import jit
+from romflame._jit.calls import (
+    Handles,
+    Values,
+    call_advance,
+    call_advances,
+    call_output,
+    call_outputs,
+    parameters_of,
+)
+from romflame._jit.compile import inlined, jit
 from romflame.arrays import Complexes, Reals
 from romflame.flame.coverage import Coverage
 from romflame.flame.interface import FlameModel
@@ -17,9 +26,15 @@ from romflame.flame.traits import Traits
 
 @dataclass(frozen=True, eq=False)
 class MeanFlame(FlameModel):
-    """q is the mean of every member's q. It is trusted only where all of them are."""
+    """An ensemble of flame models: q = Σₘ wₘ qₘ, where every member is given the same u.
+
+    It is trusted only where all of its members are.
+    """
 
     models: tuple[FlameModel, ...]
+    """The members."""
+    weights: tuple[float, ...] | None = None
+    """The share wₘ of each, summing to 1. By default all are equal."""
 
     @property
     def members(self) -> tuple[FlameModel, ...]:
@@ -56,15 +71,23 @@ class MeanFlame(FlameModel):
         )
 
     def within(self, max_frequency: float) -> "MeanFlame":
-        return replace(self, models=tuple(model.within(max_frequency) for model in self.models))
+        return self._of(model.within(max_frequency) for model in self.models)
 
     def without_tail(self) -> FlameModel:
-        models = tuple(model.without_tail() for model in self.models)
-        return self if all(map(operator.is_, models, self.models)) else MeanFlame(models)
+        return self._of(model.without_tail() for model in self.models)
+
+    def at_velocity(self, velocity: float) -> FlameModel:
+        return self._of(model.at_velocity(velocity) for model in self.models)
+
+    def _of(self, changed: Iterable[FlameModel]) -> "MeanFlame":
+        """The ensemble of these members, which is this one if none of them has changed."""
+        models = tuple(changed)
+        return self if all(map(operator.is_, models, self.models)) else replace(self, models=models)
 
     def kernel(self, dt: float) -> Kernel:
         parts = tuple(model.stepped(dt) for model in self.models)
-        return Kernel(_output, _advance, np.zeros(0), 0, parts=parts)
+        weights = np.array(self.weights or [1 / len(parts)] * len(parts))
+        return Kernel(_output, _advance, weights, 0, parts=parts, batched=(_outputs, _advances))
 
     @property
     def poles(self) -> Complexes:
@@ -76,26 +99,52 @@ class MeanFlame(FlameModel):
         return np.array(poles, complex)
 
     def transfer(self, s: Complexes) -> Complexes:
-        return np.asarray(np.mean([model.transfer(s) for model in self.models], axis=0))
+        return np.asarray(np.average([model.transfer(s) for model in self.models], 0, self.weights))
 
     def tabulated(self, frequency: Reals, amplitude: Reals) -> Complexes:
         each = [model.tabulated(frequency, amplitude) for model in self.models]
-        return np.asarray(np.mean(each, axis=0))
+        return np.asarray(np.average(each, 0, self.weights))
 
     def periodic(self, frequency: Reals, u: Complexes, samples: int = 64) -> Complexes:
         each = [model.periodic(frequency, u, samples) for model in self.models]
-        return np.asarray(np.mean(each, axis=0))
+        return np.asarray(np.average(each, 0, self.weights))
+
+
+# The parameters are the handles of the members, and then their weights.
 
 
 @jit
-def _output(handles: Reals, state: Reals, u: float) -> float:
-    total = 0.0
-    for handle in handles:
-        total += call_output(int(handle), u)
-    return total / len(handles)
+def _output(parameters: Reals, state: Reals, u: float) -> float:
+    count, total = len(parameters) // 2, 0.0
+    for member in range(count):
+        total += parameters[count + member] * call_output(int(parameters[member]), u)
+    return total
 
 
 @jit
-def _advance(handles: Reals, state: Reals, u: float) -> None:
-    for handle in handles:
-        call_advance(int(handle), u)
+def _advance(parameters: Reals, state: Reals, u: float) -> None:
+    for member in range(len(parameters) // 2):
+        call_advance(int(parameters[member]), u)
+
+
+@inlined
+def _member_of_each(handles: Handles, member: int) -> Handles:
+    first, second = parameters_of(handles[0]), parameters_of(handles[1])
+    third, fourth = parameters_of(handles[2]), parameters_of(handles[3])
+    return int(first[member]), int(second[member]), int(third[member]), int(fourth[member])
+
+
+@jit
+def _outputs(handles: Handles, u: Values) -> Values:
+    parameters = parameters_of(handles[0])
+    count, a, b, c, d = len(parameters) // 2, 0.0, 0.0, 0.0, 0.0
+    for member in range(count):
+        weight, q = parameters[count + member], call_outputs(_member_of_each(handles, member), u)
+        a, b, c, d = a + weight * q[0], b + weight * q[1], c + weight * q[2], d + weight * q[3]
+    return a, b, c, d
+
+
+@jit
+def _advances(handles: Handles, u: Values) -> None:
+    for member in range(len(parameters_of(handles[0])) // 2):
+        call_advances(_member_of_each(handles, member), u)
