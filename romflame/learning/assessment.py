@@ -58,13 +58,14 @@ class Assessment(Result):
     def headline(self) -> str:
         judged = judged_set(self.losses)
         factor = self.baseline.losses[judged] / max(self.losses[judged], 1e-300)
-        against = "about the FIR baseline's"
+        against = "about the same as"
         if not 1 / 1.1 < factor < 1.1:
-            side = "below" if factor > 1 else "above"
-            against = (
-                f"{float(f'{max(factor, 1 / factor):.3g}'):,g} times {side} the FIR baseline's"
-            )
-        score = f"R² is {self.r2[judged]:.4f} on the {judged} set, with an error {against}"
+            side = "smaller" if factor > 1 else "larger"
+            against = f"{float(f'{max(factor, 1 / factor):.3g}'):,g} times {side} than"
+        score = (
+            f"R² is {self.r2[judged]:.4f} on the {judged} set, where the error is {against} that "
+            "of a linear filter"
+        )
         if not self.leakage.passed:
             return f"The leakage check failed. {score}."
         return f"No leakage. {score}." if self.leakage.similarity else f"{score}."

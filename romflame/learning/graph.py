@@ -1,18 +1,17 @@
 """The ONNX graph of linear filters and tanh networks, for trainers to export with."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple
 
 from romflame.arrays import Reals
+from romflame.io.graph_builder import GraphBuilder
 
 if TYPE_CHECKING:
     from onnx import GraphProto
 
 
 class Weights(NamedTuple):
-    """One layer of every member."""
+    """One layer of every member: outputs = inputs @ matrix + bias."""
 
     matrix: Reals
     """[members, inputs, outputs]"""
@@ -23,32 +22,30 @@ class Weights(NamedTuple):
 def network_graph(
     taps: Reals, layers: Sequence[Weights] = (), features: Reals | None = None
 ) -> "GraphProto":
-    """q = u_history @ taps + network(u_history @ features), for every member.
+    """The graph of q = u_history @ taps + network(u_history @ features), for every member.
 
-    `taps` is [taps, members]. Every layer but the last, which has one output, ends in tanh.
+    Parameters
+    ----------
+    taps
+        The linear filters, [taps, members], with the newest tap first.
+    layers
+        The layers of the networks. Each ends in tanh, except the last, which has one output.
+        Without layers, the graph is linear.
+    features
+        The matrix [taps, features] from the history to the networks' inputs, such as that of
+        `band_features`. By default the networks see every tap.
+
+    Returns
+    -------
+    GraphProto
+        From `u_history` [batch, taps] to `q` [batch, members].
     """
-    from onnx import TensorProto, helper, numpy_helper
-
-    nodes, constants = list[Any](), list[Any]()
-
-    def apply(operation: str, value: str, constant: Reals) -> str:
-        constants.append(numpy_helper.from_array(constant.astype(np.float32), f"w{len(nodes)}"))
-        return add(operation, value, constants[-1].name)
-
-    def add(operation: str, *operands: str, **keys: Any) -> str:
-        nodes.append(helper.make_node(operation, operands, [f"x{len(nodes)}"], **keys))
-        return str(nodes[-1].output[0])
-
-    linear = apply("MatMul", "u_history", taps)
+    graph = GraphBuilder("u_history", ["batch", len(taps)])
+    q = graph.add("MatMul", "u_history", taps)
     if layers:
-        value = "u_history" if features is None else apply("MatMul", "u_history", features)
+        value = "u_history" if features is None else graph.add("MatMul", "u_history", features)
         for depth, (matrix, bias) in enumerate(layers):
-            value = add("Tanh", value) if depth else value
-            value = apply("Add", apply("MatMul", value, matrix), bias)
-        add("Add", linear, add("Transpose", add("Flatten", value, axis=1)))
-    nodes[-1].output[0] = "q"
-    given, made = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", size])
-        for name, size in zip(("u_history", "q"), taps.shape, strict=True)
-    )
-    return helper.make_graph(nodes, "flame", [given], [made], constants)
+            value = graph.add("Tanh", value) if depth else value
+            value = graph.add("Add", graph.add("MatMul", value, matrix), bias)
+        q = graph.add("Add", q, graph.add("Transpose", graph.add("Flatten", value, axis=1)))
+    return graph.finished(q, "q", ["batch", taps.shape[1]])

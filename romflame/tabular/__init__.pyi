@@ -1,2 +1,3 @@
+from .graphs import GraphBuilder as GraphBuilder
 from .trainer import Batch as Batch
 from .trainer import TableTrainer as TableTrainer

@@ -7,10 +7,13 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.io import ModelInfo, model_bytes, new_session
+from romflame.io.graph_builder import GraphBuilder
 from romflame.tabular.columns import TINY, Column
 
 if TYPE_CHECKING:
     from onnx import GraphProto
+
+__all__ = ["GraphBuilder", "evaluated", "joined", "outputs"]
 
 
 def outputs(session: Any, inputs: Reals) -> Reals:
@@ -28,40 +31,16 @@ def joined(
     parts: Sequence[tuple["GraphProto", Sequence[Column], Column]], members: int
 ) -> "GraphProto":
     """From each target's graph, inputs and target: `inputs` to `outputs`, in the table's units."""
-    from onnx import TensorProto, compose, helper, numpy_helper
-
-    nodes: list[Any] = []
-    constants: list[Any] = []
-
-    def step(operation: str, *operands: Any, output: str | None = None, **keys: int) -> str:
-        """Add a node. An operand is the name of a value, or else a constant."""
-        names = [each if isinstance(each, str) else constant(each) for each in operands]
-        output = output or f"value_{len(nodes)}"
-        nodes.append(helper.make_node(operation, names, [output], **keys))  # type: ignore[arg-type]
-        return output
-
-    def constant(values: Any) -> str:
-        array = np.asarray(values)
-        array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        constants.append(numpy_helper.from_array(array, f"constant_{len(constants)}"))
-        return str(constants[-1].name)
-
-    targets = []
-    for index, (graph, columns, target) in enumerate(parts):
-        prefix, values = f"target_{index}/", "inputs"
+    graph, targets = GraphBuilder("inputs", ["batch", len(parts[0][1])]), []
+    for trained, columns, target in parts:
+        values = "inputs"
         if any(logarithmic := [column.logarithmic for column in columns]):
-            values = step("Where", logarithmic, step("Log", step("Max", values, TINY)), values)
-        values = step("Sub", values, [column.centre for column in columns])
-        step("Mul", values, [1 / column.half_span for column in columns], output=f"{prefix}inputs")
-        renamed = compose.add_prefix_graph(graph, prefix)
-        nodes.extend(renamed.node)
-        constants.extend(renamed.initializer)
-        values = step("Add", step("Mul", f"{prefix}outputs", target.half_span), target.centre)
-        targets.append(step("Unsqueeze", values, np.array([2], np.int64)))
-    step("Concat", *targets, output="outputs", axis=2)
-    shapes = {"inputs": ["batch", len(parts[0][1])], "outputs": ["batch", members, len(parts)]}
-    given, made = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)  # type: ignore[arg-type]
-        for name, shape in shapes.items()
-    )
-    return helper.make_graph(nodes, "table", [given], [made], constants)
+            logarithms = graph.add("Log", graph.add("Max", values, TINY))
+            values = graph.add("Where", logarithmic, logarithms, values)
+        values = graph.add("Sub", values, [column.centre for column in columns])
+        values = graph.add("Mul", values, [1 / column.half_span for column in columns])
+        values = graph.include(trained, values)
+        values = graph.add("Add", graph.add("Mul", values, target.half_span), target.centre)
+        targets.append(graph.add("Unsqueeze", values, np.array([2], np.int64)))
+    outputs = graph.add("Concat", *targets, axis=2)
+    return graph.finished(outputs, "outputs", ["batch", members, len(parts)])

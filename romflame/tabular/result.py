@@ -4,35 +4,38 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from romflame.page.tables import Table
-from romflame.results.result import ModelResult, Record
+from romflame.results.result import ModelResult
 from romflame.tabular.scores import BySet, TargetScores
 
 
-class NoLeakage(Record):
-    """Leakage is a matter of overlapping windows, which a table does not have."""
-
-    passed: None = None
-    similarity: BySet = BySet()
-
-
 class TableTrainResult(ModelResult):
+    """An ensemble that was trained on a table, with its scores and its calibration."""
+
     kind: ClassVar[str] = "train_table"
     figures: ClassVar[str | None] = "romflame.report.train_table:drawings"
 
     members: int
+    """The number of networks for each target."""
     interval: str
+    """What the model's intervals are, such as "95%"."""
     losses: BySet
-    """Of the first target, like `r2`."""
+    """The mean squared errors for the first target, in the square of its unit."""
     r2: BySet
-    leakage: NoLeakage = NoLeakage()
+    """The coefficients of determination for the first target."""
     targets: tuple[TargetScores, ...]
+    """The scores of every target."""
+    leakage: dict[str, Any] | None = None
+    """None, since a table has no overlapping windows. Results of version 0.1 hold empty fields."""
 
     def headline(self) -> str:
         held = " and ".join(
             f"{each.coverage.mean:.0%} of {each.points} points of {each.target.bare}"
             for each in self.targets
         )
-        return f"{self.members} members; held out, {held} lie in their {self.interval} intervals."
+        return (
+            f"Trained {self.members} members. In cross-validation, {held} lie in their "
+            f"{self.interval} intervals."
+        )
 
     def tables(self) -> list[Table]:
         def table(title: str, columns: list[str], row: Callable[[TargetScores], Any]) -> Table:
@@ -51,7 +54,7 @@ class TableTrainResult(ModelResult):
                 lambda t: (*(f"{share:.0%}" for _, share in t.coverage), t.factor),
             ),
             table(
-                "SpreadBySource of the members",
+                "Spread of the members",
                 ["total", "from measurement", "from initialisation and under-training"],
                 lambda t: (value for _, value in t.spread),
             ),

@@ -112,7 +112,7 @@ def test_any_flame_is_validated_on_any_records():
     missed = record["q"][result.taps - 1 :] / 4
     assert result.losses == {"test": pytest.approx(np.mean(missed**2), rel=1e-3)}
     assert result.leakage.passed
-    assert "times above the FIR baseline" in result.headline()
+    assert "times larger than that of a linear filter" in result.headline()
     assert len(result.plot().axes) == 9
 
 

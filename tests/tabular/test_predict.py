@@ -79,7 +79,7 @@ def test_results_load_back_whole(spray, folder, tmp_path):
     report = json.loads((folder / "report.json").read_text())
     assert report["members"] == 100
     assert report["r2"]["validation"] > 0.99
-    assert report["losses"]["test"] is report["leakage"]["passed"] is None
+    assert report["losses"]["test"] is report["leakage"] is None
     assert "Coverage of held-out values" in (folder / "report.html").read_text()
     loaded = romflame.load_result(folder / "train_table.h5")
     assert (loaded.to_dict(), loaded.model) == (report, (folder / "model.onnx").read_bytes())

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from romflame import Positive, Reals
-from romflame.tabular import Batch, TableTrainer
+from romflame.tabular import Batch, GraphBuilder, TableTrainer
 
 if TYPE_CHECKING:
     from onnx import GraphProto
@@ -79,31 +79,12 @@ class Bootstrap(TableTrainer):
 
 def _graph(parameters: Reals, nodes: int) -> "GraphProto":
     """All first layers side by side in one matrix, then each member's own sum."""
-    from onnx import TensorProto, helper, numpy_helper
-
     members = len(parameters)
-    first = parameters[:, : -nodes - 1].reshape(members * nodes, -1).astype(np.float32)
-    second = parameters[:, -nodes - 1 :].astype(np.float32)
-    constants: dict[str, Any] = {
-        "inner": first[:, :-1].T,
-        "inner_bias": first[:, -1],
-        "by_member": np.array([-1, members, nodes], np.int64),
-        "outer": second[:, :-1],
-        "last_axis": np.array([2], np.int64),
-        "outer_bias": second[:, -1],
-    }
-    steps = [
-        helper.make_node("Gemm", ["inputs", "inner", "inner_bias"], ["sums"]),
-        helper.make_node("Sigmoid", ["sums"], ["units"]),
-        helper.make_node("Reshape", ["units", "by_member"], ["hidden"]),
-        helper.make_node("Mul", ["hidden", "outer"], ["terms"]),
-        helper.make_node("ReduceSum", ["terms", "last_axis"], ["total"], keepdims=0),
-        helper.make_node("Add", ["total", "outer_bias"], ["outputs"]),
-    ]
-    return helper.make_graph(
-        steps,
-        "bootstrap",
-        [helper.make_tensor_value_info("inputs", TensorProto.FLOAT, ["batch", first.shape[1] - 1])],
-        [helper.make_tensor_value_info("outputs", TensorProto.FLOAT, ["batch", members])],
-        [numpy_helper.from_array(values, name) for name, values in constants.items()],
-    )
+    first = parameters[:, : -nodes - 1].reshape(members * nodes, -1)
+    second = parameters[:, -nodes - 1 :]
+    graph = GraphBuilder("inputs", ["batch", first.shape[1] - 1])
+    units = graph.add("Sigmoid", graph.add("Gemm", "inputs", first[:, :-1].T, first[:, -1]))
+    units = graph.add("Reshape", units, np.array([-1, members, nodes], np.int64))
+    terms = graph.add("Mul", units, second[:, :-1])
+    total = graph.add("ReduceSum", terms, np.array([2], np.int64), keepdims=0)
+    return graph.finished(graph.add("Add", total, second[:, -1]), "outputs", ["batch", members])
