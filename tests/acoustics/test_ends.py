@@ -93,7 +93,7 @@ SHAPES = {
 def test_fit_is_stable_passive_and_closer_to_the_truth_than_the_noise(name, noise):
     scatter = [1, 1j] @ np.random.default_rng(1).normal(size=(2, len(S))) / np.sqrt(2)
     fit = fit_passive(FREQUENCY, SHAPES[name] + noise * scatter)
-    assert np.sqrt(np.mean(abs(fit.at(FREQUENCY) - SHAPES[name]) ** 2)) < 3e-4 + noise / 2
+    assert np.sqrt(np.mean(abs(fit.at(FREQUENCY)[:, 0, 0] - SHAPES[name]) ** 2)) < 3e-4 + noise / 2
     a, b, c, d = fit.state_space()
     poles, vectors = np.linalg.eig(a)
     assert (poles.real < 0).all()
@@ -106,7 +106,8 @@ def test_a_long_table_keeps_its_narrow_resonance():
     frequency = np.linspace(10, 2000, 8000)
     s = 2j * pi * frequency
     reflection = (s**2 + 2 * s + 4e6) / (s**2 + 12 * s + 4e6)
-    assert abs(fit_passive(frequency, reflection).at(frequency) - reflection).max() < 5e-3
+    fitted = fit_passive(frequency, reflection).at(frequency)[:, 0, 0]
+    assert abs(fitted - reflection).max() < 5e-3
 
 
 R = -0.95 * np.exp(-2e-4 * S) / (1 + S / 8000)
@@ -119,6 +120,22 @@ TABLES = {
     "named": (
         {"a": R.imag, "b": R.real, "c": FREQUENCY},
         {"frequency": "c", "real": 1, "imag": 0},
+    ),
+    "amplitude": ({"f": FREQUENCY, "Amplitude": abs(R), "R_angle": np.angle(R)}, {}),
+    "joined": ({"f": FREQUENCY, "rer": R.real, "ImR": R.imag}, {}),
+    "apart": ({"f": FREQUENCY, "abs (R)": abs(R), "arg (R)": np.angle(R)}, {}),
+    "beside others": (
+        {"f": FREQUENCY, "Re(Z)": Z.real, "Im(Z)": Z.imag, "Re(R)": R.real, "Im(R)": R.imag},
+        {},
+    ),
+    "as for flames": (
+        {
+            "omega [rad/s]": S.imag,
+            "G [dB]": 20 * np.log10(abs(R)),
+            "G std": abs(Z),
+            "∠R": np.angle(R) / pi,
+        },
+        {"phase_unit": "pi"},
     ),
     "other sign": (
         {"f": FREQUENCY, "real": R.real, "imag": -R.imag},
@@ -173,16 +190,17 @@ def test_a_poor_fit_and_extrapolation_are_stated(tmp_path):
     ("columns", "keys", "message"),
     [
         ({"f": FREQUENCY, "R": R.conj()}, {}, 'phase_convention = "lag_positive"'),
-        ({"f": FREQUENCY, "gain": abs(R), "phase": np.angle(R, True)}, {}, "has no unit"),
+        ({"f": FREQUENCY, "gain": abs(R), "phase": np.angle(R, True)}, {}, "without a unit"),
         ({"f": FREQUENCY, "Z": Z}, {}, "check `quantity`"),
+        ({"f": FREQUENCY, "Re(Z)": Z.real, "Im(Z)": Z.imag}, {}, "check `quantity`"),
         ({"f": FREQUENCY, "Z": Z}, {"quantity": "impedance"}, "set normalised"),
         ({"f": FREQUENCY, "Z": -Z}, {"quantity": "impedance", "normalised": True}, "out of the"),
         ({"f": FREQUENCY, "R": 100 * R}, {}, "expected a passive end"),
         ({"f": FREQUENCY, "R": abs(R)}, {}, "as gain and phase"),
-        ({"f": FREQUENCY, "R": np.full(99, 0.8j)}, {}, "best such fit misses"),
-        ({"f": FREQUENCY - 50, "R": R}, {}, "row 2: expected 0 or more, found -30"),
+        ({"f": FREQUENCY, "R": np.full(99, 0.8j)}, {}, "best causal fit misses"),
+        ({"f": FREQUENCY - 50, "R": R}, {}, "row 2: expected frequencies of 0 or more.* -30 Hz"),
         ({"f": FREQUENCY[:3], "R": R[:3]}, {}, "at least 4 different frequencies, found 3"),
-        ({"x": FREQUENCY, "R": R}, {}, "no column of frequency"),
+        ({"x": FREQUENCY, "R": R}, {}, "no frequencies for 'R'"),
         ({"f": FREQUENCY, "R": R}, {"gian": "R"}, "reflection.gian: unknown key"),
     ],
 )
@@ -202,3 +220,14 @@ def test_noise_in_a_table_adds_no_modes(seed, tmp_path):
     (tmp_path / "end.csv").write_text(csv_text(table))
     found = eigenvalues(tube([duct(0.6)], outlet={"path": tmp_path / "end.csv"}))
     assert_allclose(found, eigenvalues(tube([duct(0.6)], outlet=exact)), atol=3)
+
+
+def test_an_outlier_is_named_and_left_out(tmp_path):
+    spoilt = table(tmp_path, {"f": FREQUENCY, "R": np.where(FREQUENCY == 400, 0.2j, R)})
+    assert_allclose(reflection_at_outlet(spoilt, S), R, atol=3e-4)
+    dropped, kept = (
+        romflame.load_combustor(tube([duct(1.0)], outlet=spoilt | keys)).acoustics
+        for keys in ({}, {"outliers": "keep"})
+    )
+    assert "the point at 400 Hz is an outlier" in " ".join(dropped.warnings)
+    assert "outlier" not in " ".join(kept.warnings)

@@ -1,0 +1,54 @@
+"""The keys that say where a frequency response stands in a file."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from romflame.io.source import DataFile
+from romflame.settings import InputPath, NonNegative
+
+Key = str | Annotated[int, Field(ge=0)]
+
+
+class ResponseFile(DataFile):
+    """A file with a frequency response. A key names a column, or counts to it from 0.
+
+    Columns need a key only where their own names do not say what they hold.
+    """
+
+    frequency: Key | None = None
+    gain: Key | None = None
+    phase: Key | None = None
+    real: Key | None = None
+    imag: Key | None = None
+    response: Key | None = None
+    """Complex values."""
+    phase_unit: Literal["rad", "deg", "pi", "cycles"] | None = None
+    """In place of the unit that the file gives."""
+    outliers: Literal["drop", "keep"] = "drop"
+    """Whether a single point far from its neighbours is left out, with a warning."""
+
+
+class Column(DataFile):
+    """A gain or a phase that has a file, a sheet or frequencies of its own."""
+
+    path: InputPath | None = None  # type: ignore[assignment]
+    column: Key | None = None
+    frequency: Key | None = None
+
+
+class FdfFile(ResponseFile):
+    """A file with a flame describing function (FDF): a response for each amplitude."""
+
+    path: InputPath | None = None  # type: ignore[assignment]
+    gain: Key | Column | None = None  # type: ignore[assignment]
+    phase: Key | Column | None = None  # type: ignore[assignment]
+    real: Key | Column | None = None  # type: ignore[assignment]
+    imag: Key | Column | None = None  # type: ignore[assignment]
+    response: Key | Column | None = None  # type: ignore[assignment]
+    amplitude: Annotated[NonNegative | str, Field(union_mode="smart")] | None = None
+    """The one amplitude of this file, or the name of its column of amplitudes."""
+    amplitudes: Annotated[tuple[NonNegative, ...], Field(min_length=1)] | None = None
+    """One for each curve, in the file's order."""
+    rows: Literal["amplitude", "frequency"] | None = None
+    """What changes from row to row of a square matrix."""
