@@ -1,3 +1,4 @@
+from .cells import parse_number as parse_number
 from .dataset import Dataset as Dataset
 from .model_file import ModelInfo as ModelInfo
 from .model_file import info_in as info_in

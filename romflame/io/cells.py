@@ -3,20 +3,25 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import lru_cache
+
+from romflame.io.units import is_unit
+
+NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
+"""The pattern of a number without a sign, with a decimal point."""
 
 _MISSING = frozenset({"", "-", "--", "---", "–", "—", "na", "n/a", "#n/a", "null", "none"})
 _TYPOGRAPHY = str.maketrans("−–－．，", "---.,")
-
-_DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?"
-_REAL = re.compile(rf"[-+]?(?:{_DIGITS}|nan|inf|infinity)", re.IGNORECASE)
-_COMPLEX = re.compile(rf"\(?[-+]?(?:{_DIGITS} ?[-+] ?)?{_DIGITS}[ij]\)?", re.IGNORECASE)
+_REAL = re.compile(rf"[-+]?(?:{NUMBER}|nan|inf|infinity)")
+_COMPLEX = re.compile(rf"\(?[-+]?(?:{NUMBER} ?[-+] ?)?{NUMBER}[ij]\)?")
+_SPACED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[\u00a0\u202f\u2009'’]\d{3})+(?:[.,]\d*)?")
 _THOUSANDS = {
     decimal: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{decimal}]\d*)?")
-    for decimal, group in ((".", ","), (",", "."))
+    for decimal, group in (".,", ",.")
 }
-_SPACED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[\u00a0\u202f\u2009'’]\d{3})+(?:[.,]\d*)?")
+_QUANTITY = re.compile(r"(\S{0,30}?[\d.])\s?((?![eEdD][-+]?\d)(?:[^\W\d]|°)\S*)")
 _FORMULA_START = ("=", "+", "-", "@", "#", "%", "//", "\t", "\r")
+_LONGEST_NUMBER = 800
 
 
 class StoredNumber(str):
@@ -24,55 +29,66 @@ class StoredNumber(str):
 
 
 class StoredShare(StoredNumber):
-    """One that is displayed in percent: 0.05 for 5%."""
+    """A stored number that is displayed in percent: 0.05 for 5%."""
 
 
-@dataclass(frozen=True)
-class NumberStyle:
-    decimal: str = "."
-    grouped: bool = False
-    """Whether the other mark is known to separate thousands, so that 1,234 is not in doubt."""
+def parse_number(text: str, decimal: str = ".", grouped: bool = False) -> float | complex | None:
+    """The number in a text, as people and programs write it.
 
-    def parse(self, cell: str) -> float | complex | None:
-        """The cell's number, NaN for a missing one, and None for anything else."""
-        if isinstance(cell, StoredNumber):
-            return float(cell)
-        if is_missing(cell):
-            return math.nan
-        if not cell.isascii() or "'" in cell:
-            cell = cell.translate(_TYPOGRAPHY)
-            if _SPACED_THOUSANDS.fullmatch(cell):
-                cell = re.sub(r"[\s'’]", "", cell)
-        other = "," if self.decimal == "." else "."
-        if other in cell:
-            certain = self.grouped or self.decimal in cell or cell.count(other) > 1
-            if not (certain and _THOUSANDS[self.decimal].fullmatch(cell)):
-                return None
-            cell = cell.replace(other, "")
-        cell = cell.replace(",", ".").lower()
-        if _REAL.fullmatch(cell):
-            return float(cell.replace("d", "e"))
-        if _COMPLEX.fullmatch(cell):
-            return complex(re.sub(r"[ ()]", "", cell).replace("i", "j").replace("d", "e"))
+    Parameters
+    ----------
+    text
+        Such as `-1.5e3`, `1.0D-03`, `1,234.5`, `0.5-0.2i`, or `5%`, which is 0.05.
+    decimal
+        The decimal mark, "." or ",".
+    grouped
+        Whether the other mark is known to separate thousands. If not, `1,234` is in doubt.
+
+    Returns
+    -------
+    float, complex or None
+        NaN for a missing value, such as an empty text or `n/a`. None for anything else.
+    """
+    if isinstance(text, StoredNumber):
+        return float(text)
+    text = text.strip().lower()
+    if text in _MISSING:
+        return math.nan
+    if len(text) > _LONGEST_NUMBER:
         return None
-
-    def percentage(self, cell: str) -> float | complex | None:
-        """0.05 for 5%. Layouts take such a cell for words, since it may name a column."""
-        number = cell.removesuffix("%").strip()
-        value = self.parse(number) if number and cell.endswith("%") else None
-        return None if value is None else value / 100
-
-
-_POINT, _COMMA = NumberStyle("."), NumberStyle(",")
+    if text.endswith("%") and text[:-1].rstrip()[-1:].isdecimal():
+        share = parse_number(text[:-1], decimal, grouped)
+        return None if share is None else share / 100
+    if not text.isascii() or "'" in text:
+        text = text.translate(_TYPOGRAPHY)
+        if _SPACED_THOUSANDS.fullmatch(text):
+            text = re.sub(r"[\s'’]", "", text)
+    other = "," if decimal == "." else "."
+    if other in text:
+        is_certain = grouped or decimal in text or text.count(other) > 1
+        if not (is_certain and _THOUSANDS[decimal].fullmatch(text)):
+            return None
+        text = text.replace(other, "")
+    text = text.replace(",", ".")
+    if text.endswith("-"):
+        text = f"-{text[:-1]}"
+    if _REAL.fullmatch(text):
+        return float(text.replace("d", "e"))
+    if _COMPLEX.fullmatch(text):
+        return complex(re.sub(r"[ ()]", "", text).replace("i", "j").replace("d", "e"))
+    return None
 
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
+@lru_cache(maxsize=4096)
 def is_number(cell: str) -> bool:
-    """Whether the cell is a number with either decimal mark."""
-    return not is_missing(cell) and (_POINT.parse(cell), _COMMA.parse(cell)) != (None, None)
+    """Whether it is one with either decimal mark. 5% is not, since it may name a column."""
+    if is_missing(cell) or cell.endswith("%"):
+        return False
+    return parse_number(cell) is not None or parse_number(cell, ",") is not None
 
 
 def is_percentage(cell: str) -> bool:
@@ -83,23 +99,29 @@ def is_words(cell: str) -> bool:
     return not is_missing(cell) and not is_number(cell)
 
 
-def number_style(cells: Iterable[str], decimal: str | None) -> NumberStyle:
-    """The style that a table's numbers prove. 1,234 and 1.234 prove nothing."""
-    if decimal is not None:
-        return NumberStyle(decimal, grouped=True)
-    votes, grouped = {".": 0, ",": 0}, set()
+def unit_beside(cell: str) -> str | None:
+    """The unit of a cell such as "25 Hz"."""
+    match = _QUANTITY.fullmatch(cell.strip())
+    return match[2] if match and is_number(match[1]) and is_unit(match[2]) else None
+
+
+def number_style(cells: Iterable[str]) -> tuple[str, bool]:
+    """The `decimal` and `grouped` that a table's numbers prove. 1,234 and 1.234 prove nothing."""
     typed = [cell for cell in cells if not isinstance(cell, StoredNumber)]
     if not any("," in cell for cell in typed):
-        return _POINT
-    for cell in typed:
-        for style, other in ((_POINT, ","), (_COMMA, ".")):
-            if style.parse(cell) is None or _THOUSANDS[other].fullmatch(cell):
-                continue
-            votes[style.decimal] += style.decimal in cell or other in cell
-            if other in cell:
-                grouped.add(style.decimal)
-    decimal = max(votes, key=votes.__getitem__)
-    return NumberStyle(decimal, decimal in grouped)
+        return ".", False
+    proofs = {
+        decimal: [
+            other in cell
+            for cell in typed
+            if (decimal in cell or other in cell)
+            and parse_number(cell, decimal) is not None
+            and not _THOUSANDS[other].fullmatch(cell)
+        ]
+        for decimal, other in (".,", ",.")
+    }
+    decimal = max(proofs, key=lambda mark: len(proofs[mark]))
+    return decimal, any(proofs[decimal])
 
 
 def _needs_mark(text: str) -> bool:

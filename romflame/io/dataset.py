@@ -12,20 +12,25 @@ from numpy.typing import ArrayLike, NDArray
 
 from romflame.errors import InputError, located
 from romflame.io.entries import ArrayEntry, Entry, MatrixColumn, series_count
+from romflame.io.limits import refusing
 from romflame.io.names import Name, joined, listed, matching
 from romflame.io.units import converted
 
 Key = str | int
-"""A name, in any letter case and with or without its unit; a position, counted from 0; or a
-matrix and the position of one of its columns, as in "Gain/1"."""
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The contents of a file. A reader need only give `Dataset(path, {"time [ms]": t, ...})`."""
+    """The contents of a file. A reader need only give `Dataset(path, {"time [ms]": t, ...})`.
+
+    A `key` is a name, in any letter case and with or without its unit; a position, counted from
+    0; or a matrix and the position of one of its columns, as in "Gain/1".
+    """
 
     path: Path
+    """The file, as messages name it."""
     arrays: Mapping[str, ArrayLike | Entry] = field(repr=False)
+    """The columns or arrays by name. A name may hold the unit."""
     attributes: Mapping[str, Any] = field(default_factory=dict)
     """The file's metadata. That of a group or array stands under its path: "flame/dt"."""
     units: Mapping[str, str] = field(default_factory=dict)
@@ -50,19 +55,27 @@ class Dataset:
 
     @cached_property
     def parsed_names(self) -> Mapping[str, Name]:
+        """Each name in its parts: group, bare name and unit."""
         return {name: Name.parse(name, self.nested) for name in self.arrays}
 
     def array(self, key: Key, unit: str | None = None, *, blanks: bool = False) -> NDArray[Any]:
-        """Finite floats or complex numbers, as written or else converted to `unit`.
+        """The finite real or complex numbers of a column or array.
 
-        With `blanks`, empty cells and NaN are let through as NaN.
+        Parameters
+        ----------
+        key
+            Which one.
+        unit
+            The unit to convert them to. By default they stay as written.
+        blanks
+            Whether empty cells and NaN are let through, as NaN.
         """
         name, entry = self.name(key), self.entry(key)
-        with located(f"{self.path}: {name!r}"):
+        with located(f"{self.path}: {name!r}"), refusing("numbers", OSError):
             values = entry.numbers()
-            bad = np.isinf(values) if blanks else ~np.isfinite(values)
-            if bad.any():
-                index = tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
+            good = ~np.isinf(values) if blanks else np.isfinite(values)
+            if not good.all():
+                index = tuple(map(int, np.unravel_index(good.argmin(), good.shape)))
                 found = "infinity" if np.isinf(values[index]) else "NaN or a missing value"
                 raise InputError(f"{entry.place(index)}: found {found}, expected a finite number")
             return values if unit is None else np.asarray(converted(values, self.unit(name), unit))
@@ -70,7 +83,7 @@ class Dataset:
     def text(self, key: Key) -> list[str]:
         """A column as labels; an empty cell gives an empty string."""
         name, entry = self.name(key), self.entry(key)
-        with located(f"{self.path}: {name!r}"):
+        with located(f"{self.path}: {name!r}"), refusing("text", OSError):
             return list(entry.texts())
 
     def unit(self, key: Key) -> str | None:
@@ -80,6 +93,7 @@ class Dataset:
         return self.units.get(name) or self.units.get(whole) or self.parsed_names[whole].unit
 
     def shape(self, key: Key) -> tuple[int, ...]:
+        """The shape, without reading the values."""
         return self.entry(key).shape
 
     def place(self, key: Key, *index: int) -> str:

@@ -38,7 +38,7 @@ class Entry(ABC):
         return False
 
     def texts(self) -> Iterator[str]:
-        return map(as_text, self.read().flat)
+        return map(as_text, self._whole().flat)
 
     def place(self, index: tuple[int, ...]) -> str:
         """Where the user finds a value."""
@@ -48,12 +48,15 @@ class Entry(ABC):
         return ", ".join(f"{axis} {position + 1}" for axis, position in axes) + " (counted from 1)"
 
     def numbers(self) -> NDArray[Any]:
-        check_size(math.prod(self.shape), MAX_VALUES, "values")
-        values = self.read()
+        values = self._whole()
         if values.dtype.kind not in "biufc":
             found = f"{values.flat[0]!s:.60}" if values.size else str(values.dtype)
             raise InputError(f"found {found!r}, expected numbers")
         return values.astype(complex if values.dtype.kind == "c" else float, copy=False)
+
+    def _whole(self) -> NDArray[Any]:
+        check_size(math.prod(self.shape), MAX_VALUES, "values")
+        return self.read()
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,24 @@ class MatrixColumn(Entry):
 
     def place(self, index: tuple[int, ...]) -> str:
         return self.matrix.place(self._ordered(index[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class ChosenRows(Entry):
+    """Some rows of a column."""
+
+    column: Entry
+    rows: NDArray[np.intp]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.rows.shape
+
+    def read(self, selection: Selection = ()) -> NDArray[Any]:
+        return self.column.read()[self.rows][selection]
+
+    def place(self, index: tuple[int, ...]) -> str:
+        return self.column.place((int(self.rows[index[0]]),))
 
 
 def sample_axis(shape: tuple[int, ...]) -> int:

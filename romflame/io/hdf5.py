@@ -1,5 +1,7 @@
 """HDF5 files, netCDF-4 among them. An array is read only when it is asked for."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,15 @@ from numpy.typing import NDArray
 from romflame.errors import InputError
 from romflame.io.dataset import Dataset
 from romflame.io.entries import Entry, Selection, as_text
+from romflame.io.limits import MAX_UNPACKED_BYTES, check_size, refusing
 from romflame.io.names import joined
 from romflame.io.source import DataFile
 
 _COMPLEX_FIELDS = (("real", "imag"), ("re", "im"), ("r", "i"))
 _UNIT_ATTRIBUTES = ("units", "unit", "Units", "Unit")
+_SMALL_BYTES = 2**26
+_ELSEWHERE = "keeps its values in other files; name one of those"
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _NETCDF_FILL = {
     **dict.fromkeys(("f4", "f8"), 15 * 2.0**119),
     "i2": 1 - 2**15,
@@ -39,15 +45,29 @@ class StoredArray(Entry):
         return self.stored_shape
 
     def read(self, selection: Selection = ()) -> NDArray[Any]:
-        try:
-            with h5py.File(self.path, "r") as file:
-                stored = file[self.name]
-                values = np.asarray(
-                    (stored.fields(self.field) if self.field else stored)[selection]
-                )
-                return _unpacked(values, stored)
-        except (OSError, KeyError) as error:
-            raise InputError(f"cannot be read: {error}") from None
+        with refusing("HDF5"), h5py.File(self.path, "r") as file:
+            return stored_values(file[self.name], selection, self.field)
+
+
+def stored_values(stored: Any, selection: Selection = (), field: str | None = None) -> NDArray[Any]:
+    check_stored(stored)
+    if not selection:
+        check_size(stored.nbytes, 2 * MAX_UNPACKED_BYTES, "bytes")
+    return _unpacked(np.asarray((stored.fields(field) if field else stored)[selection]), stored)
+
+
+def check_stored(stored: Any) -> None:
+    """HDF5 makes up, without a word, any values that were declared and never written."""
+    if stored.is_virtual or stored.external:
+        raise InputError(_ELSEWHERE)
+    if stored.nbytes < _SMALL_BYTES:
+        return
+    if stored.chunks:
+        written = stored.id.get_num_chunks() * math.prod(stored.chunks)
+    else:
+        written = stored.id.get_storage_size() // stored.dtype.itemsize
+    if 2 * written < stored.size:
+        raise InputError(f"it declares {stored.size:,} values, but holds at most {written:,}")
 
 
 def _unpacked(values: NDArray[Any], stored: Any) -> NDArray[Any]:
@@ -57,9 +77,9 @@ def _unpacked(values: NDArray[Any], stored: Any) -> NDArray[Any]:
         return np.asarray(values[real] + 1j * values[imaginary])
     if values.dtype.kind not in "iuf":
         return values
-    missing = np.isin(values, _missing_marks(stored, values.dtype))
-    if missing.any():
-        values = np.where(missing, np.nan, values)
+    for mark in _missing_marks(stored, values.dtype):
+        if (missing := values == mark).any():
+            values = np.where(missing, np.nan, values)
     scale, offset = (_plain(stored.attrs.get(key)) for key in ("scale_factor", "add_offset"))
     if isinstance(scale, int | float):
         values = values.astype(float) * scale
@@ -88,9 +108,10 @@ def read_hdf5(source: DataFile) -> Dataset:
         attributes.update({joined(name, key): value for key, value in found.items()})
         if not isinstance(node, h5py.Dataset) or node.shape is None:
             return
-        if node.is_virtual or node.external:
-            # HDF5 fills in zeros, without a word, for any of those files that is missing.
-            skipped[name] = "keeps its values in other files; name one of those"
+        if str(found.get("NAME")).startswith(_BARE_DIMENSION):
+            skipped[name] = "is a netCDF dimension without values"
+        elif node.is_virtual or node.external:
+            skipped[name] = _ELSEWHERE
         elif node.dtype.names and node.dtype.names not in _COMPLEX_FIELDS:
             for field in node.dtype.names:
                 shape = node.shape + node.dtype[field].shape
@@ -101,13 +122,23 @@ def read_hdf5(source: DataFile) -> Dataset:
                 units[name] = as_text(unit)
 
     with h5py.File(source.path, "r") as file:
-        note("", file)
-        file.visititems(note)
+        names = [""]
+        file.visit(names.append)
+        for name in names:
+            try:
+                with refusing("HDF5"):
+                    note(as_text(name), file[name or "/"])
+            except InputError as error:
+                skipped[as_text(name)] = str(error)
     return Dataset(source.path, arrays, attributes, units, nested=True, skipped=skipped)
 
 
 def _attributes(node: Any) -> dict[str, Any]:
-    values = {key: _plain(node.attrs[key]) for key in node.attrs if not key.endswith("_LIST")}
+    values = {}
+    for key in node.attrs:
+        with suppress(OSError, TypeError):  # of a type that h5py cannot read
+            if not as_text(key).endswith("_LIST"):
+                values[as_text(key)] = _plain(node.attrs[key])
     return {
         key: value
         for key, value in values.items()

@@ -1,4 +1,7 @@
-"""How large a user's file may be. The limits are checked before the bulk of it is read."""
+"""What keeps an oversized or damaged file from ending in a crash."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from romflame.errors import InputError
 
@@ -13,3 +16,17 @@ def check_size(found: float, limit: int, what: str) -> None:
         raise InputError(
             f"found {found:,.0f} {what}, expected at most {limit:,}; save only the part you need"
         )
+
+
+@contextmanager
+def refusing(kind: str, errors: type[Exception] = Exception) -> Iterator[None]:
+    """Turn a failure into a refusal. Libraries raise almost anything on a damaged binary file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError:
+        raise InputError("found more than memory holds; save only the part you need") from None
+    except errors as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot be read as {kind}: {cause}") from error

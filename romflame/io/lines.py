@@ -3,11 +3,9 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import TextIO
 
 from romflame.errors import InputError
-from romflame.io.cells import is_number
+from romflame.io.cells import is_number, unit_beside
 from romflame.io.units import is_unit
 
 BLANKS = " "
@@ -23,24 +21,19 @@ LONGEST_RECORD = 20
 _SAMPLED_COLUMNS = 50
 
 
-def open_text(path: Path) -> TextIO:
-    # Bytes that are not UTF-8 stay visible as escapes: no number or known unit contains one.
-    return path.open(encoding="utf-8-sig", errors="backslashreplace")
-
-
 def is_remark(line: str) -> bool:
     """A comment, or a line drawn across the table."""
-    return bool(COMMENT.match(line) or _RULE.fullmatch(line))
+    return not line[:1].isdecimal() and bool(COMMENT.match(line) or _RULE.fullmatch(line))
 
 
-def records(lines: Sequence[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def records(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """The cells of each row, with the number of its line. Remarks and blank rows are left out."""
     taken: list[tuple[int, str]] = []
 
     def content() -> Iterator[str]:
-        for number, line in enumerate(lines, first):
+        for number, line in lines:
             # Within a quoted cell, a line is no remark whatever it starts with.
-            if taken or line[:1].isdecimal() or not is_remark(line):
+            if taken or not is_remark(line):
                 taken.append((number, line))
                 yield f"{line}\n"
 
@@ -76,7 +69,10 @@ def _words(line: str) -> list[str]:
 def split_line(line: str, delimiter: str) -> list[str]:
     if delimiter == BLANKS:
         return _words(line)
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:  # a very long line, with another delimiter
+        cells = [line]
     return [cell.strip() for cell in cells]
 
 
@@ -114,7 +110,7 @@ def find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
         if delimiter == "," and _is_decimal_comma(lines, sample, decimal):
             continue
         cells = [cell for row in rows for cell in row if cell]
-        counts[delimiter] = sum(map(is_number, cells))
+        counts[delimiter] = sum(bool(is_number(cell) or unit_beside(cell)) for cell in cells)
         if counts[delimiter] == len(cells):
             break
     if not any(counts.values()):

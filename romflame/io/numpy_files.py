@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from romflame.errors import InputError
 from romflame.io.dataset import Dataset
 from romflame.io.entries import ArrayEntry, MatrixColumn, series_count
-from romflame.io.limits import MAX_COLUMNS, MAX_UNPACKED_BYTES, check_size
+from romflame.io.limits import MAX_COLUMNS, MAX_UNPACKED_BYTES, check_size, refusing
 from romflame.io.names import joined
 from romflame.io.source import DataFile
 
@@ -21,6 +21,8 @@ def read_npy(source: DataFile) -> Dataset:
     try:
         values = np.lib.format.open_memmap(source.path, mode="r")
     except ValueError as error:
+        if "greater than file size" in str(error):
+            raise InputError("it declares more values than it holds") from None
         raise InputError(_PICKLED if "Python objects" in str(error) else str(error)) from None
     if values.dtype.names:
         return Dataset(source.path, _fields("", values))
@@ -37,9 +39,10 @@ def read_npz(source: DataFile) -> Dataset:
         check_size(unpacked, MAX_UNPACKED_BYTES, "bytes when unpacked")
         for name in archive.files:
             try:
-                arrays.update(_fields(name, np.asarray(archive[name])))
-            except ValueError as error:
-                skipped[name] = _PICKLED if "pickle" in str(error) else f"cannot be read: {error}"
+                with refusing("an array"):
+                    arrays.update(_fields(name, np.asarray(archive[name])))
+            except InputError as error:
+                skipped[name] = _PICKLED if "pickle" in str(error) else f"is left out: {error}"
     return Dataset(source.path, arrays, nested=True, skipped=skipped)
 
 

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from romflame.decoding import open_text
 from romflame.errors import InputError, located
-from romflame.io.cells import NumberStyle
 from romflame.io.dataset import Dataset
 from romflame.io.entries import Entry, Selection
-from romflame.io.lines import BLANKS, open_text
+from romflame.io.lines import BLANKS
 from romflame.io.names import joined, listed
 from romflame.io.source import DataFile
+from romflame.io.stamps import surviving_lengths
 from romflame.io.table import TableColumn
 from romflame.io.table_layout import TableLayout
 from romflame.io.text_body import TextBody
@@ -87,11 +88,22 @@ class _Run:
     @cached_property
     def values(self) -> list[TableColumn]:
         width = sum(map(len, self.columns.values()))
-        layout = TableLayout(("",) * width, ("",) * width, self.first_row, NumberStyle(), {})
-        body = TextBody(self.path, layout, BLANKS, has_vectors=True)
+
+        def without_brackets(text: str) -> str:
+            text = text.replace("(", " ").replace(")", " ")
+            whole, _, unfinished = text.rpartition("\n")
+            # A solver that is still running, or was killed, leaves half a line.
+            return whole if 0 < len(unfinished.split()) < width else text
+
+        layout = TableLayout([""] * width, self.first_row)
+        body = TextBody(self.path, layout, BLANKS, tidy=without_brackets)
         with located(self.path):
             blocks = body.blocks()
-        return [TableColumn(blocks, position, body.cells) for position in range(width)]
+        return [TableColumn(layout, blocks, body.rows, position) for position in range(width)]
+
+    @property
+    def end(self) -> float:
+        return float(self.read(0).real.max(initial=-np.inf))
 
     def read(self, position: int) -> NDArray[Any]:
         column = self.values[position]
@@ -117,13 +129,7 @@ class _History:
 
     @cached_property
     def lengths(self) -> list[int]:
-        lengths, end = [], np.inf
-        for run in reversed(self.runs):
-            time = run.read(0)
-            replaced = np.flatnonzero(time >= end)
-            lengths.append(int(replaced[0]) if replaced.size else len(time))
-            end = min(end, time[0])
-        return lengths[::-1]
+        return surviving_lengths([run.read(0) for run in self.runs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,10 +222,10 @@ def _is_abandoned(run: _Run, earlier: Sequence[_Run]) -> bool:
     """
     if len(earlier) < 2:
         return False
-    start, ends = float(run.path.parent.name), [each.read(0)[-1] for each in earlier]
+    start, ends = float(run.path.parent.name), [each.end for each in earlier]
     parent = next((i for i, end in enumerate(ends) if end >= start * (1 - 1e-9)), len(ends))
     return any(
-        end > run.read(0)[-1] and other.path.parent != run.path.parent
+        end > run.end and other.path.parent != run.path.parent
         for other, end in zip(earlier[parent + 1 :], ends[parent + 1 :], strict=True)
     )
 

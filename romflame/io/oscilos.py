@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
 
+from romflame.decoding import read_text
 from romflame.errors import InputError
+from romflame.io.cells import is_number, parse_number
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eEdD][+-]?\d+)?")
 # Control bytes and no-break spaces, which editors leave behind unseen, count as white space.
 _WORD = re.compile(r"[^\x00-\x20\x7f\xa0\ufeff]+")
 
@@ -24,8 +25,8 @@ class Row:
         return InputError(f"{self.place}: {column}: expected {expected}, {found}")
 
     def number(self, column: str, least: float | None = None, above: float | None = None) -> float:
-        text = self.cells[column]
-        if not (_NUMBER.fullmatch(text) and isfinite(value := float(re.sub("[dD]", "e", text)))):
+        value = parse_number(self.cells[column])
+        if not (isinstance(value, float) and isfinite(value)):
             raise self.refusal(column, "a number")
         if least is not None and value < least:
             raise self.refusal(column, f"at least {least:g}")
@@ -50,15 +51,15 @@ class Row:
 def read_rows(path: Path, columns: tuple[str, ...], single: bool = False) -> list[Row]:
     """With `single`, one row; notes may follow it, as they may for OSCILOS."""
     try:
-        text = path.read_text(encoding="utf-8", errors="replace")
+        text = read_text(path)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     numbered = enumerate(map(_WORD.findall, text.split("\n")), start=1)
-    lines = [(number, words) for number, words in numbered if words]
-    if len(lines) < 2 or _NUMBER.fullmatch(lines[0][1][0]):
-        found = "no header" if lines and _NUMBER.fullmatch(lines[0][1][0]) else "no numbers"
+    lines = [(number, words) for number, words in numbered if words and words[0][:3] != "```"]
+    if len(lines) < 2 or is_number(lines[0][1][0]):
+        found = "no header" if lines and is_number(lines[0][1][0]) else "no numbers"
         raise InputError(f"{path}: expected a header line and then numbers, found {found}")
-    if single and len(lines) > 2 and _NUMBER.fullmatch(lines[2][1][0]):
+    if single and len(lines) > 2 and is_number(lines[2][1][0]):
         raise InputError(f"{path}: line {lines[2][0]}: expected one row of numbers, found a second")
     rows = []
     for number, words in lines[1 : 2 if single else None]:

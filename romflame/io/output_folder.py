@@ -15,6 +15,7 @@ from pathlib import Path
 from types import FrameType
 
 from romflame.errors import InputError
+from romflame.settings import absolute_path
 
 Content = str | bytes | Callable[[Path], None]
 """Text, bytes, or a function that writes the file at the path it is given."""
@@ -42,22 +43,24 @@ def _fingerprint(path: Path) -> list[int] | None:
         return None
     try:
         known: list[list[int]] = json.loads(note.read_bytes())
-    except ValueError:
+        # Copying a folder changes the times, and only then must the content be read.
+        untouched = [each for each in known if each[:2] == _stamp(path)]
+        return next(iter(untouched or [each for each in known if each[2] == _checksum(path)]), None)
+    except (ValueError, TypeError, LookupError, OSError):  # a damaged note proves nothing
         return None
-    # Copying a folder changes the times, and only then must the content be read.
-    untouched = [each for each in known if each[:2] == _stamp(path)]
-    return next(iter(untouched or [each for each in known if each[2] == _checksum(path)]), None)
 
 
 def check_writable(folder: Path, names: Iterable[str]) -> None:
     """Refuse now, before any long work, what `write_files` would refuse."""
-    nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
+    nearest = next(
+        path for path in (folder, *absolute_path(folder).parents) if os.path.lexists(path)
+    )
     if not nearest.is_dir():
         raise InputError(f"{folder}: expected a folder to write in, but {nearest} is a file")
     if not os.access(nearest, os.W_OK):
         raise InputError(f"{folder}: there is no permission to write in {nearest}")
     for path in (folder / name for name in names):
-        if path.exists() and not _fingerprint(path):
+        if os.path.lexists(path) and not _fingerprint(path):
             raise InputError(
                 f"{path} is not a file as romflame wrote it, so it is left alone; "
                 "move it, or choose another place for the output"
@@ -65,7 +68,25 @@ def check_writable(folder: Path, names: Iterable[str]) -> None:
 
 
 def write_files(folder: Path, files: Mapping[str, Content]) -> list[Path]:
-    """Replace earlier results only once every new file is whole and on the disk."""
+    """Write files into a folder. Earlier ones are replaced only once all new ones are on the disk.
+
+    Parameters
+    ----------
+    folder
+        It is made if need be.
+    files
+        By name: text, bytes, or a function that writes the file at the path that it is given.
+
+    Returns
+    -------
+    list of Path
+        The files written.
+
+    Raises
+    ------
+    InputError
+        If a file of one of these names is not as romflame wrote it, or if writing fails.
+    """
     from filelock import FileLock
 
     check_writable(folder, files)

@@ -1,89 +1,112 @@
-"""The one way into a user's data file."""
+"""The one way into a user's data file: it finds the format, and calls its reader."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import pkgutil
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from romflame.decoding import open_text
 from romflame.errors import InputError, located
+from romflame.io import fluent, labview
 from romflame.io.dataset import Dataset
-from romflame.io.numpy_files import read_npy, read_npz
-from romflame.io.openfoam import is_openfoam_file, read_openfoam
+from romflame.io.limits import refusing
+from romflame.io.openfoam import is_openfoam_file
 from romflame.io.source import DataFile
-from romflame.io.text import read_text
 from romflame.settings import validated
 
 Reader = Callable[[DataFile], Dataset]
+"""A function that opens one format. It raises `InputError` for a file that it cannot read."""
 
-_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+class _Format(NamedTuple):
+    kind: str
+    reader: str
+    """As "module:function" in this package, so that its library is imported only when needed."""
+    keys: tuple[str, ...] = ()
+    damage: type[Exception] = Exception
+    """What its reader raises for a damaged file, besides `InputError`."""
+
+
 _TABLE_KEYS = ("range", "header", "decimal")
+_TABLE = _Format("a text table", "text:read_table", _TABLE_KEYS, OSError)
+_FLUENT = _Format("a Fluent history", "fluent:read_fluent", _TABLE_KEYS, OSError)
+_LABVIEW = _Format("a LabVIEW file", "labview:read_labview", damage=OSError)
+_OPENFOAM = _Format("OpenFOAM output", "openfoam:read_openfoam", damage=OSError)
+_HDF5 = _Format("an HDF5 file", "hdf5:read_hdf5")
+_WORKBOOK = _Format("an Excel workbook", "workbook:read_workbook", ("sheet", *_TABLE_KEYS))
+_BY_SUFFIX = {
+    **dict.fromkeys((".xlsx", ".xlsm"), _WORKBOOK),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), _HDF5),
+    ".mat": _Format("a MATLAB file", "matlab:read_matlab"),
+    ".npy": _Format("a numpy file", "numpy_files:read_npy"),
+    ".npz": _Format("a numpy file", "numpy_files:read_npz"),
+    ".wav": _Format("a WAV file", "wav:read_wav"),
+    ".tdms": _Format("a TDMS file", "tdms:read_tdms"),
+}
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 def read_dataset(
     source: DataFile | Path | str, readers: Mapping[str, Reader] | None = None
 ) -> Dataset:
-    """Open a data file. `readers`, by lower-case suffix such as ".tdms", go before the built-in."""
+    """Open a data file of any format.
+
+    Parameters
+    ----------
+    source
+        A path, or a `DataFile` with the keys that settle what the file leaves open.
+    readers
+        Further readers by suffix, such as ".raw". They go before the built-in ones.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, too large, or can be read in more than one way.
+    """
     if not isinstance(source, DataFile):
         source = validated(DataFile, {"path": source})
     suffix = source.path.suffix.lower()
-    own = {f".{key.lower().lstrip('.')}": reader for key, reader in (readers or {}).items()}
+    own = {f".{key.lower().lstrip('.')}": key for key in readers or ()}
     with located(source.path):
-        dataset = own[suffix](source) if suffix in own else _read_built_in(source, suffix)
+        dataset = readers[own[suffix]](source) if readers and suffix in own else _built_in(source)
     stated = {dataset.name(key): unit for key, unit in source.units.items()}
     return replace(dataset, units={**dataset.units, **stated}) if stated else dataset
 
 
-def _read_built_in(source: DataFile, suffix: str) -> Dataset:
-    try:
-        kind, reader, keys = _format(source.path, suffix)
-        for key in ("sheet", *_TABLE_KEYS):
-            if key not in keys and getattr(source, key) is not None:
-                raise InputError(f"the key `{key}` does not apply to {kind}; leave it out")
-        if reader in (read_text, read_openfoam):
-            return reader(source)
-        with _damage_explained(kind):
-            return reader(source)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror or error}") from None
+def _built_in(source: DataFile) -> Dataset:
+    given = [key for key in ("sheet", *_TABLE_KEYS) if getattr(source, key) is not None]
+    with refusing("a data file", OSError):
+        found = _format(source.path)
+    if found is _LABVIEW and given:
+        found = _TABLE
+    if misplaced := [key for key in given if key not in found.keys]:
+        raise InputError(f"the key `{misplaced[0]}` does not apply to {found.kind}; leave it out")
+    reader: Reader = pkgutil.resolve_name(f"{__package__}.{found.reader}")
+    with refusing(found.kind, found.damage):
+        return reader(source)
 
 
-@contextmanager
-def _damage_explained(kind: str) -> Iterator[None]:
-    """The libraries behind the binary formats raise almost anything on a damaged file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"cannot be read as {kind}: {error}") from error
-
-
-def _format(path: Path, suffix: str) -> tuple[str, Reader, tuple[str, ...]]:
-    """A format's name, its reader (whose library is imported only now), and the keys it takes."""
+def _format(path: Path) -> _Format:
     if path.is_dir():
-        return "OpenFOAM output", read_openfoam, ()
+        return _OPENFOAM
     if not path.is_file():
         raise InputError("expected a regular file or a folder")
+    suffix = path.suffix.lower()
     with path.open("rb") as stream:
         start = stream.read(len(_HDF5_SIGNATURE))
     if not start:
         raise InputError("found an empty file, expected data")
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"found a {suffix} file, expected .xlsx or CSV; save it as one of those")
-    if suffix in (".xlsx", ".xlsm"):
-        from romflame.io.workbook import read_workbook
-
-        return "an Excel workbook", read_workbook, ("sheet", *_TABLE_KEYS)
-    if start == _HDF5_SIGNATURE or suffix in (".h5", ".hdf5", ".hdf", ".he5"):
-        from romflame.io.hdf5 import read_hdf5
-
-        return "an HDF5 file", read_hdf5, ()
-    if suffix == ".mat":
-        from romflame.io.matlab import read_matlab
-
-        return "a MATLAB file", read_matlab, ()
-    if suffix in (".npy", ".npz"):
-        return "a numpy file", read_npy if suffix == ".npy" else read_npz, ()
-    if is_openfoam_file(path):
-        return "OpenFOAM output", read_openfoam, ()
-    return "a text table", read_text, _TABLE_KEYS
+    if start == _HDF5_SIGNATURE:
+        return _HDF5
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix]
+    with open_text(path) as text:
+        opening = text.read(4096)
+    if labview.SIGNATURE.match(opening):
+        return _LABVIEW
+    if fluent.SIGNATURE.match(opening):
+        return _FLUENT
+    return _OPENFOAM if opening.lstrip().startswith("#") and is_openfoam_file(path) else _TABLE

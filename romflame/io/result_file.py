@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from romflame.errors import InputError
+from romflame.errors import InputError, located
+from romflame.io.limits import MAX_UNPACKED_BYTES, check_size, refusing
 
 FORMAT = 1
 
@@ -19,8 +21,11 @@ class Variable:
     """An array with a name for each axis. One that is named after its axis is that coordinate."""
 
     values: NDArray[Any]
+    """Numbers or text."""
     dims: tuple[str, ...]
+    """The name of each axis."""
     units: str = "1"
+    """The unit of the values; "1" if they have none."""
 
 
 def write_store(
@@ -48,39 +53,38 @@ def write_store(
 def is_store(path: Path) -> bool:
     import h5py
 
-    if not (path.is_file() and h5py.is_hdf5(path)):
+    try:
+        with h5py.File(path) if path.is_file() else nullcontext() as file:
+            return file is not None and "romflame_format" in file.attrs
+    except (OSError, KeyError, RuntimeError):
         return False
-    with h5py.File(path) as file:
-        return "romflame_format" in file.attrs
 
 
 def read_store(path: Path) -> tuple[str, dict[str, Any], dict[str, Variable]]:
-    """The kind, documents and variables that `write_store` was given."""
+    """The kind, documents and variables that `write_store` was given.
+
+    What a user has added to the file, such as an attribute with a note, is passed over.
+    """
     import h5py
 
-    try:
-        with h5py.File(path) as file:
-            attributes = dict(file.attrs)
-            version = attributes.pop("romflame_format", None)
-            if version is None:
-                raise InputError(f"{path}: expected a result that romflame wrote")
-            if version > FORMAT:
-                raise InputError(
-                    f"{path}: found format {version}, but this version reads up to {FORMAT}; "
-                    "upgrade romflame"
-                )
-            for name in file:
-                if not _is_inside(file, name):
-                    raise InputError(
-                        f"{path}: {name!r} refers to data elsewhere, which no result does"
-                    )
-            variables = {
-                name: _variable(data) for name, data in file.items() if "axes" in data.attrs
-            }
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read as HDF5: {error}") from None
-    kind = attributes.pop("romflame_kind")
-    return kind, {name: json.loads(text) for name, text in attributes.items()}, variables
+    with located(path), refusing("HDF5"), h5py.File(path) as file:
+        version = file.attrs.get("romflame_format")
+        if version is None or not isinstance(kind := file.attrs.get("romflame_kind"), str):
+            raise InputError("expected a result that romflame wrote")
+        if version > FORMAT:
+            raise InputError(
+                f"found format {version}, but this version reads up to {FORMAT}; upgrade romflame"
+            )
+        for name in file:
+            if not _is_inside(file, name):
+                raise InputError(f"{name!r} refers to data elsewhere, which no result does")
+        stored = {name: data for name, data in file.items() if "axes" in data.attrs}
+        check_size(sum(data.nbytes for data in stored.values()), 4 * MAX_UNPACKED_BYTES, "bytes")
+        documents = {}
+        for name in file.attrs.keys() - {"romflame_format", "romflame_kind"}:
+            with suppress(ValueError, TypeError, OSError):
+                documents[name] = json.loads(file.attrs[name])
+        return kind, documents, {name: _variable(data) for name, data in stored.items()}
 
 
 def _is_inside(file: Any, name: str) -> bool:
@@ -93,5 +97,9 @@ def _is_inside(file: Any, name: str) -> bool:
 
 
 def _variable(data: Any) -> Variable:
+    from romflame.io.hdf5 import check_stored
+
+    with located(repr(data.name.lstrip("/"))):
+        check_stored(data)
     values = np.array(data.asstr()[()], str) if data.dtype.kind == "O" else np.asarray(data[()])
     return Variable(values, tuple(json.loads(data.attrs["axes"])), data.attrs["units"])

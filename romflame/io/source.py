@@ -1,14 +1,12 @@
 """The keys that name a data file, and settle what the file itself leaves open."""
 
-import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
 from romflame.settings import InputPath, Settings
-
-_RANGE = re.compile(r"([A-Z]{0,3})([1-9]\d*)?:([A-Z]{0,3})([1-9]\d*)?")
 
 
 @dataclass(frozen=True)
@@ -25,32 +23,34 @@ class CellRange:
         return slice(self.first_column, self.end_column)
 
 
-def cell_range(text: str | None) -> CellRange:
+@lru_cache
+def _cell_range(text: str | None) -> CellRange:
     if text is None:
         return CellRange()
-    match = _RANGE.fullmatch(text.replace("$", "").replace(" ", "").upper())
-    if match and any(match.groups()):
-        left, right = _column_number(match[1]) or 1, _column_number(match[3]) or None
-        top, bottom = int(match[2] or 1), int(match[4]) if match[4] else None
-        if left <= (right or left) and top <= (bottom or top):
+    from openpyxl.utils import range_boundaries
+
+    try:
+        # A corner at a time, since either may be left open: "3:".
+        start, end = (range_boundaries(part)[:2] for part in text.replace(" ", "").split(":"))
+        left, top, (right, bottom) = start[0] or 1, start[1] or 1, end
+        if left <= (right or left) and top <= (top if bottom is None else bottom) < 2**62:
             return CellRange(top, bottom, left - 1, right)
+    except ValueError:
+        pass
     raise ValueError('expected cells such as "B3:E40", columns "B:E" or rows "3:40"')
-
-
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
 class DataFile(Settings):
     """A data file. Every key but `path` is needed only where a refusal asks for it."""
 
     path: InputPath
+    """The file, or a folder of OpenFOAM's output."""
     sheet: str | int | None = None
     """The sheet of a workbook, by name or by position from 0."""
     range: str | None = None
     """The part of a sheet or text table to read: "B3:E40", "B:E", "3:40" or "3:"."""
     header: Annotated[int, Field(ge=1, strict=True)] | Literal["none"] | None = None
-    """The row, counted from 1, that holds the column names."""
+    """The row of the file, counted from 1, that holds the names; it may be above `range`."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. The other one may then separate thousands."""
     units: dict[str, str] = Field(default_factory=dict)
@@ -59,5 +59,15 @@ class DataFile(Settings):
     @field_validator("range")
     @classmethod
     def _is_a_range(cls, text: str | None) -> str | None:
-        cell_range(text)
+        _cell_range(text)
         return text
+
+    @property
+    def area(self) -> CellRange:
+        """The rows and columns that `range` stands for."""
+        return _cell_range(self.range)
+
+    def covers(self, row: int) -> bool:
+        """Whether a row is not above the range, or else is the header or a row next to it."""
+        is_header = isinstance(self.header, int) and abs(row - self.header) <= 1
+        return self.range is None or row >= self.area.first_row or is_header

@@ -1,7 +1,7 @@
 """Time stamps: whether they are sound, and whether they are uniform up to their rounding."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ _JITTER = 0.01
 _NEIGHBOURS = 8
 _GAP_AMONG_EQUAL_STEPS, _GAP_AMONG_VARYING_STEPS = 1.5, 4.0
 _STEP_AGREEMENT = 1e-3
+_LATEST = 1e30
 
 
 def _sample(index: int) -> str:
@@ -22,10 +23,30 @@ def _sample(index: int) -> str:
 
 
 def checked_step(time: Reals, dt: float | None = None, place: Place = _sample) -> float | None:
-    """The step of two or more finite stamps, or None if it varies. Faulty stamps are refused.
+    """Check time stamps, and find their step.
 
-    With `dt`, the stamps must agree with it, but may be rounded into duplicates.
+    Parameters
+    ----------
+    time
+        Two or more finite stamps, in s.
+    dt
+        A step in s that they must agree with. They may then be rounded into duplicates.
+    place
+        Gives the start of a message about the stamp at an index.
+
+    Returns
+    -------
+    float or None
+        The step in s, or None if it varies by more than the stamps' rounding and 1% of a step.
+
+    Raises
+    ------
+    InputError
+        If the stamps run backwards, repeat, have a gap, or disagree with `dt`.
     """
+    if (largest := max(time.max(), -time.min())) > _LATEST:
+        index = int(np.abs(time).argmax())
+        raise InputError(f"{place(index)}: found the time {largest:g} s, which no clock shows")
     steps = np.diff(time)
     shortest, longest = steps.min(), steps.max()
     if shortest < 0:
@@ -42,6 +63,16 @@ def checked_step(time: Reals, dt: float | None = None, place: Place = _sample) -
     if dt is not None:
         _check_agreement(time, steps, dt, place)
     return dt or step
+
+
+def surviving_lengths(runs: Sequence[Reals]) -> list[int]:
+    """How many stamps of each run of a solver are left, if it ends where a later one starts."""
+    lengths, end = [], math.inf
+    for time in reversed(runs):
+        replaced = np.flatnonzero(time >= end)
+        lengths.append(int(replaced[0]) if replaced.size else len(time))
+        end = min([end, *time[:1]])
+    return lengths[::-1]
 
 
 def _rounding(time: Reals, below: float = math.inf) -> float:

@@ -1,138 +1,121 @@
 """The rows of a table, from text or from a sheet, as columns of numbers."""
 
 import re
-from array import array
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from romflame.errors import InputError
-from romflame.io.cells import NumberStyle, StoredNumber, is_number, unmarked
+from romflame.io.cells import is_number, unmarked
 from romflame.io.dataset import Dataset
 from romflame.io.entries import Entry, Selection
 from romflame.io.table_layout import TableLayout
 
+Rows = Callable[[], Iterable[tuple[int, Sequence[str]]]]
+"""Goes through the data again, for labels and for messages: each row's number and its cells."""
+
 TOTALS = re.compile(r"(?i)\s*(?:(?:grand )?totals?|sum|average)[\s:]*$")
 
 
-@dataclass(frozen=True)
-class Words:
-    """The first cell of a block's column that is no number."""
+class Block(NamedTuple):
+    """Consecutive rows as columns. A column is None if it holds anything but numbers."""
 
-    index: int
-    cell: str
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """Consecutive rows: the numbers by which the user knows them, and their columns."""
-
-    rows: Sequence[int]
-    columns: Sequence[NDArray[Any] | Words]
+    length: int
+    columns: Sequence[NDArray[Any] | None]
     ends_in_totals: bool = False
 
 
-def parsed_column(cells: Sequence[str], style: NumberStyle) -> NDArray[Any] | Words:
+def parsed_column(cells: Sequence[str], layout: TableLayout, position: int) -> NDArray[Any] | None:
     # float() is by far the quickest, but takes the label 1_2 for twelve.
-    if style.decimal == "." and "_" not in "".join(cells):
+    if layout.decimal == "." and "_" not in "".join(cells):
         try:
             return np.fromiter(map(float, cells), float, len(cells))
         except ValueError:
             pass
     values = []
-    for index, cell in enumerate(cells):
-        value = style.parse(cell if isinstance(cell, StoredNumber) else cell.strip())
-        if value is None and (value := style.percentage(cell.strip())) is None:
-            return Words(index, cell.strip())
+    for cell in cells:
+        if (value := layout.number(cell, position)) is None:
+            return None
         values.append(value)
     return np.array(values)
 
 
-def parsed_block(rows: Sequence[int], cells: Sequence[Sequence[str]], layout: TableLayout) -> Block:
-    """`cells` has one list per row, each as long as the layout's names."""
-    columns = zip(*cells, strict=True) if cells else [()] * len(layout.names)
-    totals = [index for index, row in enumerate(cells) if TOTALS.match(row[0])]
-    ends_in_totals = totals == [len(cells) - 1]
-    parsed = [parsed_column(part, layout.style) for part in columns]
-    return Block(array("q", rows), parsed, ends_in_totals)
+def parsed_block(rows: Sequence[Sequence[str]], layout: TableLayout) -> Block:
+    """Each row has a cell for each of the layout's names."""
+    cells = zip(*rows, strict=True) if rows else [()] * len(layout.names)
+    columns = [parsed_column(column, layout, i) for i, column in enumerate(cells)]
+    totals = [i for i, row in enumerate(rows) if columns[0] is None and TOTALS.match(row[0])]
+    return Block(len(rows), columns, totals == [len(rows) - 1])
 
 
 @dataclass(frozen=True, eq=False)
 class TableColumn(Entry):
+    layout: TableLayout
     blocks: Sequence[Block]
+    rows: Rows
     position: int
-    cells: Callable[[], Iterable[Sequence[str]]]
-    """Reads the rows again as text, which would take too much memory to keep."""
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (sum(len(block.rows) for block in self.blocks),)
+        return (sum(block.length for block in self.blocks),)
+
+    @property
+    def _parts(self) -> list[NDArray[Any]] | None:
+        parts = [
+            part for block in self.blocks if (part := block.columns[self.position]) is not None
+        ]
+        return parts if len(parts) == len(self.blocks) else None
 
     @property
     def is_empty(self) -> bool:
-        parts = (block.columns[self.position] for block in self.blocks)
-        return all(not isinstance(part, Words) and np.isnan(part).all() for part in parts)
+        return self._parts is not None and all(np.isnan(part).all() for part in self._parts)
 
     @property
     def is_remarks(self) -> bool:
-        has_words = any(isinstance(block.columns[self.position], Words) for block in self.blocks)
         # A spreadsheet's errors, such as #REF!, stand where numbers should.
-        return has_words and not any(is_number(text) or text[:1] == "#" for text in self.texts())
+        return self._parts is None and not any(is_number(t) or t[:1] == "#" for t in self.texts())
 
     def read(self, selection: Selection = ()) -> NDArray[Any]:
-        parts = []
-        for block in self.blocks:
-            part = block.columns[self.position]
-            if isinstance(part, Words):
-                raise InputError(
-                    f"row {block.rows[part.index]}: found {part.cell!r:.80}, {_expected(part.cell)}"
-                )
-            parts.append(part)
-        return np.concatenate(parts)[selection]
+        if (parts := self._parts) is not None:
+            return np.concatenate([np.empty(0), *parts])[selection]
+        for number, cells in self.rows():
+            if self.layout.number(cell := cells[self.position], self.position) is None:
+                raise InputError(f"row {number}: found {cell.strip()!r:.80}, {_expected(cell)}")
+        raise InputError("found words, expected numbers")
 
     def texts(self) -> Iterator[str]:
-        return (unmarked(" ".join(row[self.position].split())) for row in self.cells())
+        return (unmarked(" ".join(cells[self.position].split())) for _, cells in self.rows())
 
     def place(self, index: tuple[int, ...]) -> str:
-        remaining = index[0]
-        for block in self.blocks:
-            if remaining < len(block.rows):
-                break
-            remaining -= len(block.rows)
-        return f"row {block.rows[remaining]}"
+        return f"row {next(islice(self.rows(), index[0], None))[0]}"
 
 
 def _expected(cell: str) -> str:
     if is_number(cell):
         return 'whose decimal mark is in doubt; state it with decimal = "." or decimal = ","'
+    if re.fullmatch(r"\([\d.,]+\)", cell.strip()):
+        return "whose brackets may mark a negative number or an estimate; write it without them"
     return "expected a number; if this row is no data, the keys `range` and `header` leave it out"
 
 
-def table_dataset(
-    path: Path,
-    layout: TableLayout,
-    blocks: Sequence[Block],
-    cells: Callable[[], Iterable[Sequence[str]]],
-) -> Dataset:
+def table_dataset(path: Path, layout: TableLayout, blocks: Sequence[Block], rows: Rows) -> Dataset:
     """Empty columns at either side are left out, and a column without a name gets its position."""
     if blocks and blocks[-1].ends_in_totals:
-        row = blocks[-1].rows[-1]
-        raise InputError(f'row {row}: found totals, expected data; set range = ":{row - 1}"')
-    columns = [TableColumn(blocks, position, cells) for position in range(len(layout.names))]
-    kept = [
-        column.position
-        for name, column in zip(layout.names, columns, strict=True)
-        if name or not column.is_empty
-    ] or [0]
+        [(last, _)] = deque(rows(), maxlen=1)
+        raise InputError(f'row {last}: found totals, expected data; set range = ":{last - 1}"')
+    columns = [TableColumn(layout, blocks, rows, i) for i in range(len(layout.names))]
+    kept = [i for i, name in enumerate(layout.names) if name or not columns[i].is_empty] or [0]
     arrays, units = {}, {}
     for count, position in enumerate(range(kept[0], kept[-1] + 1)):
         # Under a header, a bare number would pass for an amplitude.
         name = layout.names[position] or f"{'column ' * any(layout.names)}{count}"
         arrays[name] = columns[position]
-        if layout.units[position]:
-            units[name] = layout.units[position]
+        if unit := layout.units.get(position):
+            units[name] = unit
     return Dataset(path, arrays, layout.attributes, units, named=any(layout.names))

@@ -1,12 +1,14 @@
-"""Text tables: CSV, columns parted by tabs, semicolons or blanks, and Fluent report files."""
+"""Text tables: CSV, and columns parted by tabs, semicolons, bars or blanks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from itertools import islice
 from statistics import mode
 
+from romflame.decoding import open_text
 from romflame.errors import InputError
 from romflame.io.cells import is_number
 from romflame.io.dataset import Dataset
+from romflame.io.header import Row
 from romflame.io.lines import (
     BLANKS,
     COMMENT,
@@ -14,57 +16,57 @@ from romflame.io.lines import (
     find_delimiter,
     header_splits,
     is_remark,
-    open_text,
     records,
     split_line,
 )
-from romflame.io.source import CellRange, DataFile, cell_range
+from romflame.io.source import DataFile
 from romflame.io.table import table_dataset
-from romflame.io.table_layout import HEAD_ROWS, Row, find_layout
+from romflame.io.table_layout import HEAD_ROWS, find_layout
 from romflame.io.text_body import TextBody
 
 _HEAD_CHARACTERS = 2**22
 
 
-def read_text(source: DataFile) -> Dataset:
-    area = cell_range(source.range)
-    first = area.first_row
-    lines = head_lines(source, area)
-    content = [line for line in lines if line.strip() and not is_remark(line)]
+def read_table(source: DataFile, tidy: Callable[[str], str] = str) -> Dataset:
+    """`tidy` is that of `TextBody`."""
+    lines = _head_lines(source)
+    content = [line for line in lines.values() if not is_remark(line)]
     delimiter = find_delimiter(content, source.decimal)
     rows = [
         Row(number, [cell.strip() for cell in cells])
-        for number, cells in records(lines, first, delimiter)
+        for number, cells in records(lines.items(), delimiter)
     ]
     width = mode(len(row.cells) for row in rows[:-6:-1]) if rows else 0
-    head = [_refitted(row, lines[row.number - first], width, delimiter) for row in rows]
-    for number, line in enumerate(lines, first):
-        if comment := COMMENT.match(line):
-            words = line[comment.end() :]
+    head = [_refitted(row, lines[row.number], width, delimiter) for row in rows]
+    for number, line in lines.items():
+        if (comment := COMMENT.match(line)) and not is_remark(words := line[comment.end() :]):
             row = Row(number, split_line(words, delimiter), is_comment=True)
-            if not is_remark(words):
-                head.append(_refitted(row, words, width, delimiter))
-    head = [Row(row.number, row.cells[area.columns], row.is_comment) for row in head]
-    head = sorted((row for row in head if row.filled), key=lambda row: row.number)
+            head.append(_refitted(row, words, width, delimiter))
+    columns = source.area.columns
+    head = [Row(number, cells[columns], is_comment) for number, cells, is_comment in head]
+    head = sorted((row for row in head if any(row.cells)), key=lambda row: row.number)
     layout = find_layout(head, source, aligned=delimiter == BLANKS)
-    body = TextBody(source.path, layout, delimiter, area)
-    return table_dataset(source.path, layout, body.blocks(), body.cells)
+    body = TextBody(source.path, layout, delimiter, source.area, tidy)
+    return table_dataset(source.path, layout, body.blocks(), body.rows)
 
 
-def head_lines(source: DataFile, area: CellRange) -> list[str]:
-    """The first lines of the range, far enough to show the table's layout."""
-    lines: list[str] = []
+def _head_lines(source: DataFile) -> dict[int, str]:
+    """The first lines that are not blank, by number, far enough to show the table's layout."""
+    lines: dict[int, str] = {}
     header = source.header if isinstance(source.header, int) else 0
     content = characters = quotes = 0
     with open_text(source.path) as stream:
         bounded = iter(lambda: stream.readline(_HEAD_CHARACTERS), "")
-        for line in islice(bounded, area.first_row - 1, area.last_row):
+        for number, line in enumerate(islice(bounded, source.area.last_row), 1):
+            if not (source.covers(number) and line.strip()):
+                continue
             if "\0" in line:
                 raise InputError(
-                    "found binary data, expected text in UTF-8, HDF5, .mat, .npy, .npz or .xlsx"
+                    "found binary data, expected text, or a file that ends in .xlsx, .h5, .mat, "
+                    ".npy, .npz, .wav or .tdms"
                 )
-            lines.append(line.removesuffix("\n"))
-            if area.first_row + len(lines) > header:
+            lines[number] = line.removesuffix("\n")
+            if number > header:
                 content += bool(line.strip(" \t\n,;")) and not is_remark(line)
                 characters += len(line)
             quotes += line.count('"')
@@ -79,5 +81,4 @@ def _refitted(row: Row, line: str, width: int, delimiter: str) -> Row:
     fits = len(row.cells) == width or (delimiter != BLANKS and len(row.cells) > 1)
     if fits or is_number(row.cell(0)):
         return row
-    cells: Sequence[str] = next((c for c in header_splits(line) if len(c) == width), row.cells)
-    return Row(row.number, cells, row.is_comment)
+    return row._replace(cells=next((c for c in header_splits(line) if len(c) == width), row.cells))

@@ -1,29 +1,38 @@
-"""The rows of a text table, read in blocks so that its text is never in memory at once."""
+"""The body of a text table.
 
+numpy and pandas parse rows of plain numbers. Wherever they fail or leave a doubt, the rows are
+read cell by cell, which gives the same numbers more slowly, or a refusal with the row.
+"""
+
+import csv
 import io
 import os
+import re
 from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from romflame.decoding import open_text
 from romflame.errors import InputError
 from romflame.io.limits import MAX_TEXT_BYTES, MAX_VALUES, check_size
-from romflame.io.lines import BLANKS, LONGEST_RECORD, open_text, records
+from romflame.io.lines import BLANKS, LONGEST_RECORD, records
 from romflame.io.source import CellRange
-from romflame.io.table import TOTALS, Block, Words, parsed_block, parsed_column
+from romflame.io.table import TOTALS, Block, parsed_block, parsed_column
 from romflame.io.table_layout import TableLayout
 
-_BLOCK_CHARACTERS = 2**21
-# Below this size, importing pandas takes longer than reading without it.
-_LARGE_BYTES = 2**21
-_MAX_THREADS = 4
+_PIECE_CHARACTERS = 2**21
+_LARGE_BYTES = 2**21  # below this, importing pandas takes longer than reading without it
+_THREADS = min(os.cpu_count() or 1, 4)
+_NUMBERS = re.compile(r"[-+\d.,;|eE \t]*(?:\n|$)")
+
+Piece = tuple[range, str]
+"""Whole lines of the text, with their numbers."""
 
 
 @dataclass(frozen=True)
@@ -32,151 +41,140 @@ class TextBody:
     layout: TableLayout
     delimiter: str
     area: CellRange = field(default_factory=CellRange)
-    has_vectors: bool = False
-    """Whether brackets group the values, as OpenFOAM's (x y z) do."""
+    tidy: Callable[[str], str] = str
+    """Removes what a format writes between its numbers, and leaves each line in its place."""
+    skipped: Sequence[int] = ()
+    """The numbers of lines that are no data."""
 
     def blocks(self) -> list[Block]:
         size = self.path.stat().st_size
         check_size(size, MAX_TEXT_BYTES, "bytes of text")
+        pieces = self._pieces()
+        lines, text = first = next(pieces, (range(0), ""))
+        rows = len(lines) * (1 if self.area.last_row else size / max(len(text), 1))
+        check_size(rows * len(self.layout.names), MAX_VALUES, "values or so")
+        pieces = chain([first], pieces)
         if size < _LARGE_BYTES:
-            return [self._plain_block(*p) or self._careful_block(*p) for p in self._pieces()]
+            return [self._with_numpy(piece) or self._cell_by_cell(piece) for piece in pieces]
+        if whole := self._whole_with_pandas():
+            return [whole]
         # pandas parses without the interpreter's lock. Few pieces wait, to bound the memory.
-        threads = min(os.cpu_count() or 1, _MAX_THREADS)
         blocks: list[Block] = []
-        waiting: deque[Future[Block]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            for rows, text in self._pieces():
-                if not waiting and self.area.last_row is None:
-                    rows_in_file = len(rows) * size / max(len(text), _BLOCK_CHARACTERS)
-                    check_size(rows_in_file * len(self.layout.names), MAX_VALUES, "values or so")
-                waiting.append(pool.submit(self._block, rows, text))
-                if len(waiting) > threads:
-                    blocks.append(waiting.popleft().result())
-            return blocks + [future.result() for future in waiting]
+        with ThreadPoolExecutor(_THREADS) as pool:
+            while batch := [pool.submit(self._block, p) for p in islice(pieces, 8 * _THREADS)]:
+                blocks += [future.result() for future in batch]
+        return blocks
 
-    def cells(self) -> Iterator[Sequence[str]]:
-        for piece in self._pieces():
-            yield from self._records(*piece)[1]
+    def rows(self) -> Iterator[tuple[int, Sequence[str]]]:
+        return chain.from_iterable(map(self._rows_of, self._pieces()))
 
-    def _pieces(self) -> Iterator[tuple[range, str]]:
-        """Whole lines of text, with their numbers."""
+    def _pieces(self) -> Iterator[Piece]:
         first, last = self.layout.first_row, self.area.last_row
         with open_text(self.path) as stream:
             deque(islice(stream, first - 1), maxlen=0)
-            while (last is None or first <= last) and (text := stream.read(_BLOCK_CHARACTERS)):
+            while (last is None or first <= last) and (text := stream.read(_PIECE_CHARACTERS)):
                 text += stream.readline()
-                if '"' in text and text.count('"') % 2:
-                    text += _rest_of_quote(stream)
-                if self.has_vectors:
-                    text = self._without_brackets(text)
+                for _ in range(LONGEST_RECORD):
+                    if '"' not in text or text.count('"') % 2 == 0:
+                        break
+                    text += stream.readline()  # the rest of a quoted cell
                 count = _line_count(text)
                 if last is not None and first + count - 1 > last:
                     count = last - first + 1
                     text = "\n".join(text.split("\n", count)[:count])
-                yield range(first, first + count), text
+                numbers = range(first, first + count)
+                if skipped := set(filter(numbers.__contains__, self.skipped)):
+                    lines = enumerate(text.split("\n"), first)
+                    text = "\n".join("" if number in skipped else line for number, line in lines)
+                yield numbers, self.tidy(text)
                 first += count
-
-    def _without_brackets(self, text: str) -> str:
-        text = text.replace("(", " ").replace(")", " ")
-        whole, _, unfinished = text.rpartition("\n")
-        # A solver that is still running, or was killed, leaves half a line.
-        return whole if 0 < len(unfinished.split()) < len(self.layout.names) else text
-
-    def _block(self, rows: range, text: str) -> Block:
-        return self._quick_block(rows, text) or self._careful_block(rows, text)
-
-    def _plain_block(self, rows: range, text: str) -> Block | None:
-        """The block from numpy, if it is nothing but a full grid of numbers."""
-        if self.layout.style.decimal != "." or not text.strip():
-            return None
-        delimiter = None if self.delimiter == BLANKS else self.delimiter
-        try:
-            grid = np.loadtxt(text.split("\n"), delimiter=delimiter, comments=None, ndmin=2)
-        except ValueError:
-            return None
-        grid = grid[:, self.area.columns]
-        fits = grid.shape == (len(rows), len(self.layout.names))
-        return Block(rows, list(grid.T)) if fits else None
-
-    def _careful_block(self, rows: range, text: str) -> Block:
-        return parsed_block(*self._records(rows, text), self.layout)
 
     @property
     def _may_end_early(self) -> bool:
         """Only with names and a true delimiter does a short row say which cells it lacks."""
         return self.delimiter != BLANKS and any(self.layout.names)
 
-    def _records(self, rows: range, text: str) -> tuple[list[int], list[list[str]]]:
+    def _rows_of(self, piece: Piece) -> Iterator[tuple[int, Sequence[str]]]:
         width, columns = len(self.layout.names), self.area.columns
-        is_cut = columns != slice(0, None)
-        numbers, table = [], []
-        for number, cells in records(text.split("\n"), rows.start, self.delimiter):
+        is_cut, lines = columns != slice(0, None), enumerate(piece[1].split("\n"), piece[0].start)
+        for number, cells in records(lines, self.delimiter):
             if is_cut and not "".join(cells := cells[columns]).strip():
                 continue
             if len(cells) != width:
-                too_short = len(cells) < width and not self._may_end_early
-                if too_short or "".join(cells[width:]).strip():
+                if (len(cells) < width and not self._may_end_early) or "".join(
+                    cells[width:]
+                ).strip():
                     raise InputError(
                         f"row {number}: found {len(cells)} cells, expected {width}, in "
                         f"{self.delimiter.join(cells)!r:.100}; no number may hold the separator, "
                         "and the key `range` leaves out rows that are no data"
                     )
                 cells = cells[:width] + [""] * (width - len(cells))
-            numbers.append(number)
-            table.append(cells)
-        return numbers, table
+            yield number, cells
 
-    def _quick_block(self, rows: range, text: str) -> Block | None:
-        """The same block from pandas, or None where any row needs a closer look."""
-        import pandas as pd
+    def _cell_by_cell(self, piece: Piece) -> Block:
+        return parsed_block([cells for _, cells in self._rows_of(piece)], self.layout)
 
-        if "\0" in text:
+    def _with_numpy(self, piece: Piece) -> Block | None:
+        if self.layout.decimal != "." or not (text := piece[1]).strip():
             return None
+        delimiter = None if self.delimiter == BLANKS else self.delimiter
         try:
-            frame = pd.read_csv(
-                io.BytesIO(text.encode()),
-                sep=r"\s+" if self.delimiter == BLANKS else self.delimiter,
-                decimal=self.layout.style.decimal,
-                header=None,
-                keep_default_na=False,
-                na_values=[""],
-                skipinitialspace=" " in text,
-                low_memory=False,
-            )
+            grid = np.loadtxt(text.split("\n"), delimiter=delimiter, comments=None, ndmin=2)
         except ValueError:
             return None
-        width = len(self.layout.names)
-        columns = [column.to_numpy() for _, column in frame.items()][self.area.columns]
-        if len(frame) != len(rows) or len(columns) < width:
+        columns = list(grid.T[self.area.columns])
+        return Block(len(grid), columns) if len(columns) == len(self.layout.names) else None
+
+    def _whole_with_pandas(self) -> Block | None:
+        """Given the path, pandas reads a file of nothing but numbers on every core."""
+        skipped = self.layout.first_row - 1
+        with self.path.open("rb") as stream:
+            lines = b"".join(islice(stream, skipped + 1)).splitlines()
+        is_plain = len(lines) == skipped + 1 and _NUMBERS.match(lines[-1].decode("latin-1"))
+        if self.area.last_row or not is_plain:
+            return None
+        options = {"encoding_errors": "replace", "quoting": csv.QUOTE_NONE, "compression": None}
+        return self._with_pandas(self.path, skiprows=skipped, dtype=float, **options)
+
+    def _block(self, piece: Piece) -> Block:
+        lines, text = piece
+        options = {"skipinitialspace": " " in text, "low_memory": False}
+        block = None if "\0" in text else self._with_pandas(io.BytesIO(text.encode()), **options)
+        if block and ('"' not in text or block.length == len(lines)):
+            return block
+        return self._cell_by_cell(piece)
+
+    def _with_pandas(self, source: Path | io.BytesIO, **options: Any) -> Block | None:
+        import pandas as pd
+
+        options |= {"header": None, "keep_default_na": False, "na_values": [""]}
+        separator = r"\s+" if self.delimiter == BLANKS else self.delimiter
+        try:
+            frame = pd.read_csv(source, sep=separator, decimal=self.layout.decimal, **options)
+        except ValueError:
             return None
         # Comments, rules and totals show as text in the first column.
         labels = [] if frame[0].dtype.kind in "iuf" else map(str, frame[0].unique())
         if any(not label[:1].isalnum() or TOTALS.match(label) for label in labels):
             return None
+        width = len(self.layout.names)
+        columns = [column.to_numpy() for _, column in frame.items()][self.area.columns]
         blank = [pd.isna(column) for column in columns]
-        if np.all(blank, axis=0).any() or not np.all(blank[width:]):
+        if len(columns) < width or not all(each.all() for each in blank[width:]):
             return None
-        if blank[width - 1].any() and not self._may_end_early:
+        if blank[width - 1].any() and (not self._may_end_early or np.all(blank, axis=0).any()):
             return None
-        return Block(rows, [self._numbers(column) for column in columns[:width]])
-
-    def _numbers(self, column: NDArray[Any]) -> NDArray[Any] | Words:
-        if column.dtype.kind in "iuf":
-            return column.astype(float, copy=False)
-        cells = [cell if isinstance(cell, str) else str(cell) for cell in column.tolist()]
-        return parsed_column(cells, self.layout.style)
+        numbers = [
+            column.astype(float, copy=False)
+            if column.dtype.kind in "iuf"
+            else parsed_column(list(map(str, column.tolist())), self.layout, position)
+            for position, column in enumerate(columns[:width])
+        ]
+        return Block(len(frame), numbers)
 
 
 def _line_count(text: str) -> int:
     # Several times quicker than str.count, which would take a fifth of the whole reading.
     breaks = np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n"))
     return int(breaks) + (not text.endswith("\n"))
-
-
-def _rest_of_quote(stream: Iterator[str]) -> str:
-    rest = ""
-    for line in islice(stream, LONGEST_RECORD):
-        rest += line
-        if line.count('"') % 2:
-            break
-    return rest

@@ -8,6 +8,7 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.errors import InputError, located
+from romflame.io.cells import NUMBER, parse_number
 from romflame.io.dataset import Dataset
 from romflame.io.names import Name, folded, listed
 from romflame.io.table_layout import REMARKS
@@ -19,7 +20,9 @@ _TIME_NAMES = frozenset(
 _COUNTERS = frozenset(
     {"time step", "timestep", "step", "iteration", "iter", "index", "sample", "delta time", "dt"}
 )
-_STEP_NAMES = frozenset({"dt", "delta t", "deltat", "time step", "timestep", "sample interval"})
+_STEP_NAMES = frozenset(
+    {"dt", "delta t", "deltat", "time step", "timestep", "sample interval", "increment"}
+)
 _RATE_NAMES = frozenset({"fs", "sample rate", "samplerate", "sampling rate", "sampling frequency"})
 _SHORT_UNIT = re.compile(r"(?<!\d )\b(?:ms|[µμ]s|(?<=[\[(])us|[mu]sec|m(?:illi|icro)seconds?)\b")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?")
@@ -128,12 +131,12 @@ def _quantity(dataset: Dataset, key: str, unit: str) -> float:
     if key not in dataset.attributes:
         return float(dataset.array(key, unit).real.item())
     text = str(dataset.attributes[key])
-    match = re.fullmatch(
-        r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\[?([^\d,.\]][^\]]*)?\]?", text
-    )
+    match = re.fullmatch(rf"([-+]?{NUMBER})\s*\[?([^\d,.\]][^\]]*)?\]?", text)
     with located(f"{dataset.path}: {key!r}"):
         if not match:
             raise InputError(
                 f"found {text!r:.60}, expected a number; give `dt`, with time = 'none'"
             )
-        return float(converted(np.array(float(match[1])), match[2] or split_unit(key)[1], unit))
+        return float(
+            converted(np.array(parse_number(match[1])), match[2] or split_unit(key)[1], unit)
+        )

@@ -50,21 +50,39 @@ class Channel(DataFile):
 
 @dataclass(frozen=True, eq=False)
 class Signal:
+    """A series of real values with its time."""
+
     time: Reals
     """In s, increasing, on the file's own clock; evenly spaced if there is a `dt`."""
     values: Reals
+    """Finite, and in the file's own unit."""
     dt: float | None
     """The step in s, or None if it varies."""
     unit: str | None
     """As the file writes it. A calibrated signal has none."""
     name: str
+    """That of its column or array."""
     files: tuple[Path, ...]
+    """The files that it was read from."""
 
 
 def read_signal(
     channel: Channel | Path | str, readers: Mapping[str, Reader] | None = None
 ) -> Signal:
-    """Finite values on a time line without gaps, or a refusal with the file and the row."""
+    """Read one signal: finite values on a time line without gaps.
+
+    Parameters
+    ----------
+    channel
+        A path, or a `Channel` that says which signal of the file is meant.
+    readers
+        Further readers by suffix, as for `read_dataset`.
+
+    Raises
+    ------
+    InputError
+        With the file and the row, if the values or their time are faulty or in doubt.
+    """
     if not isinstance(channel, Channel):
         channel = validated(Channel, {"path": channel})
     return read_signals([channel], readers)[0]
@@ -73,7 +91,15 @@ def read_signal(
 def read_signals(
     channels: Iterable[Channel], readers: Mapping[str, Reader] | None = None
 ) -> list[Signal]:
-    """Several signals. A file that neighbouring channels share is read once."""
+    """Read several signals. A file that neighbouring channels share is read once.
+
+    Parameters
+    ----------
+    channels
+        One for each signal.
+    readers
+        Further readers by suffix, as for `read_dataset`.
+    """
     signals, opened, dataset = [], None, None
     for channel in channels:
         keys = [getattr(channel, key) for key in DataFile.model_fields]

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Any
 
 from numpy.typing import NDArray
@@ -68,6 +69,7 @@ _BRACKETS = re.compile(r"(.*?)(\s*)(?:\[([^\[\]]*)\]|\(([^()]*)\)|\{([^{}]*)\})(
 _SEPARATOR = re.compile(r"\s+in\s+|_in_|\s*[/,]\s*|\s+|_")
 
 
+@lru_cache
 def _spelling(unit: str) -> str | None:
     """The entry of the table that `unit` means. Letter case counts only where it must: mPa, MPa."""
     text = unicodedata.normalize("NFKC", unit.replace("º", "°")).strip().partition(" since ")[0]
@@ -89,7 +91,18 @@ def is_time_unit(text: str | None) -> bool:
 
 
 def split_unit(header: str) -> tuple[str, str | None]:
-    """A header's name and unit: "time [ms]", "time (ms)", "time/ms", "time in ms", "time_ms"."""
+    """Part the header of a column into its name and its unit.
+
+    Parameters
+    ----------
+    header
+        Such as `time [ms]`, `time (ms)`, `time/ms`, `time in ms` or `time_ms`.
+
+    Returns
+    -------
+    tuple
+        The name, and the unit as written, or None.
+    """
     header = " ".join(header.split())
     if match := _BRACKETS.fullmatch(header):
         before, gap, square, round_, curly, after = match.groups()
@@ -116,7 +129,23 @@ def _is_suffix(name: str, separator: str, unit: str) -> bool:
 
 
 def converted(values: NDArray[Any], written: str | None, wanted: str) -> NDArray[Any]:
-    """`values` in the wanted unit. Without a written unit they are taken to be in it already."""
+    """Convert values to another unit of the same kind.
+
+    Parameters
+    ----------
+    values
+        The numbers.
+    written
+        Their unit, such as "ms". With None they are taken to be in the wanted one already.
+        Decibels are those of an amplitude: ratio = 10^(dB/20).
+    wanted
+        The unit of the result.
+
+    Raises
+    ------
+    InputError
+        If the written unit is unknown, or of another kind.
+    """
     if written is None or written == wanted:
         return values
     source, target = _spelling(written), _spelling(wanted)
@@ -127,8 +156,6 @@ def converted(values: NDArray[Any], written: str | None, wanted: str) -> NDArray
     if kind is not None and target is not None and source in _SIZES[kind]:
         divisor = _SIZES[kind][target] / _SIZES[kind][source]
         return values if divisor == 1 else values / divisor
-    if "\\x" in written:
-        raise InputError(f"the unit {written!r} is not in UTF-8; save the file as CSV UTF-8")
     expected = repr(wanted)
     if kind is not None:
         usual = ", ".join(spellings.split()[0] for spellings in _KINDS[kind].values())

@@ -4,58 +4,77 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.utils import range_boundaries
 
 from romflame.errors import InputError, located
 from romflame.io.cells import StoredNumber, StoredShare, is_number
 from romflame.io.dataset import Dataset
-from romflame.io.limits import MAX_UNPACKED_BYTES, check_size
+from romflame.io.header import Row
+from romflame.io.limits import MAX_UNPACKED_BYTES, MAX_VALUES, check_size
 from romflame.io.names import listed
-from romflame.io.source import CellRange, DataFile, cell_range
+from romflame.io.source import DataFile
 from romflame.io.table import parsed_block, table_dataset
-from romflame.io.table_layout import HEAD_ROWS, Row, TableLayout, find_layout
+from romflame.io.table_layout import HEAD_ROWS, find_layout
 
-_BLOCK_ROWS = 10_000
+_MAX_ROWS = 2**20  # the most that a sheet has in Excel
+_ROW = re.compile(rb"<(?:\w+:)?row[ />]")
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
 def read_workbook(source: DataFile) -> Dataset:
-    area = cell_range(source.range)
-    with _opened(source.path) as book:
-        sheet = _chosen_sheet(book.worksheets, source.sheet, area)
-        title, blocks = sheet.title, []
-        with located(f"sheet {title!r}"):
-            layout = find_layout(_head(sheet, area, source), source)
-        rows = _data_rows(sheet, area, layout)
-        while batch := list(islice(rows, _BLOCK_ROWS)):
-            numbers, cells = [row.number for row in batch], [row.cells for row in batch]
-            blocks.append(parsed_block(numbers, cells, layout))
-
-    def cells_again() -> Iterator[Sequence[str]]:
-        with _opened(source.path) as book:
-            yield from (row.cells for row in _data_rows(book[title], area, layout))
-
-    return table_dataset(source.path, layout, blocks, cells_again)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    check_size(unpacked, MAX_UNPACKED_BYTES, "bytes when unpacked")
-    with path.open("rb") as stream, warnings.catch_warnings():
+    merged = _merged_ranges(source.path)
+    with source.path.open("rb") as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles and extensions
         with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
-            yield book
+            sheet = _chosen_sheet(book.worksheets, source)
+            rows = {row.number: list(row.cells) for row in _rows(sheet, source)}
+    above = source.header if isinstance(source.header, int) else 0
+    head = list(
+        islice((Row(*row) for row in rows.items() if source.covers(row[0])), above + HEAD_ROWS)
+    )
+    width = max((row.extent for row in head), default=0)
+    with located(f"sheet {sheet.title!r}"):
+        check_size(len(rows) * width, MAX_VALUES, "cells")
+        layout = find_layout([Row(row.number, _fitted(row.cells, width)) for row in head], source)
+    rows = {number: _fitted(cells, width) for number, cells in rows.items()}
+    # A cell that is merged downwards holds for each of its rows.
+    for left, top, _, bottom in map(range_boundaries, merged.get(sheet._worksheet_path, ())):
+        if top in rows and 0 <= (column := left - 1 - source.area.first_column) < width:
+            for number in filter(rows.__contains__, range(top, min(bottom, _MAX_ROWS) + 1)):
+                if top >= layout.first_row or top < source.area.first_row:
+                    rows[number][column] = rows[top][column]
+    data = [row for row in rows.items() if row[0] >= layout.first_row and any(row[1])]
+    block = parsed_block([cells for _, cells in data], layout)
+    return table_dataset(source.path, layout, [block], lambda: data)
 
 
-def _chosen_sheet(sheets: list[Any], wanted: str | int | None, area: CellRange) -> Any:
-    titles = listed(sheet.title for sheet in sheets)
+def _merged_ranges(path: Path) -> dict[str, set[str]]:
+    """By the sheet's part of the archive. openpyxl's quick reader does not report them.
+
+    The same pass refuses a sheet of more rows than Excel has, which openpyxl takes minutes over.
+    """
+    merged: dict[str, set[str]] = {}
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        check_size(unpacked, MAX_UNPACKED_BYTES, "bytes when unpacked")
+        for name in filter(re.compile(r"xl/worksheets/[^/]*$").match, archive.namelist()):
+            merged[name], rows, end = set(), 0, b""
+            with archive.open(name) as part:
+                while xml := part.read(2**22):
+                    check_size(rows := rows + len(_ROW.findall(xml)), _MAX_ROWS, "rows or more")
+                    merged[name] |= {cells.decode() for cells in _MERGED.findall(end + xml)}
+                    end = xml[-50:]
+    return merged
+
+
+def _chosen_sheet(sheets: list[Any], source: DataFile) -> Any:
+    titles, wanted = listed(sheet.title for sheet in sheets), source.sheet
     if wanted is not None:
         name = str(wanted).strip().casefold()
         named = [sheet for sheet in sheets if sheet.title.strip().casefold() == name]
@@ -66,9 +85,7 @@ def _chosen_sheet(sheets: list[Any], wanted: str | int | None, area: CellRange) 
             raise InputError(f"sheet: found no sheet {wanted!r}; its sheets are {titles}")
         return (named or placed)[0]
     shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-    if len(shown) == 1:
-        return shown[0]
-    tables = [sheet for sheet in shown if _holds_numbers(sheet, area)]
+    tables = shown if len(shown) == 1 else [s for s in shown if _holds_numbers(s, source)]
     if len(tables) != 1:
         raise InputError(
             f"found numbers on {len(tables)} sheets, expected one; "
@@ -77,46 +94,34 @@ def _chosen_sheet(sheets: list[Any], wanted: str | int | None, area: CellRange) 
     return tables[0]
 
 
-def _holds_numbers(sheet: Any, area: CellRange) -> bool:
+def _holds_numbers(sheet: Any, source: DataFile) -> bool:
     """More than the one number, such as a year, that a sheet of notes may have."""
-    rows = islice(_rows(sheet, area), HEAD_ROWS)
+    rows = islice((row for row in _rows(sheet, source) if source.covers(row.number)), HEAD_ROWS)
     numbers = (cell for row in rows for cell in row.cells if is_number(cell))
     return len(list(islice(numbers, 2))) == 2
 
 
-def _head(sheet: Any, area: CellRange, source: DataFile) -> list[Row]:
-    above = source.header if isinstance(source.header, int) else 0
-    rows = list(islice(_rows(sheet, area, formats=True), above + HEAD_ROWS))
-    width = max((row.extent for row in rows), default=0)
-    return [_padded(row, width) for row in rows]
-
-
-def _data_rows(sheet: Any, area: CellRange, layout: TableLayout) -> Iterator[Row]:
-    rows = _rows(sheet, replace(area, first_row=layout.first_row))
-    return (row for row in (_padded(row, len(layout.names)) for row in rows) if any(row.cells))
-
-
-def _padded(row: Row, width: int) -> Row:
-    return Row(row.number, [*row.cells[:width], *[""] * (width - len(row.cells))])
-
-
-def _rows(sheet: Any, area: CellRange, formats: bool = False) -> Iterator[Row]:
+def _rows(sheet: Any, source: DataFile) -> Iterator[Row]:
+    """Those that are not empty, down to the end of the range."""
     sheet.reset_dimensions()  # some programs state too few rows, and the rest would be lost
-    values = sheet.iter_rows(min_row=area.first_row, max_row=area.last_row, values_only=not formats)
-    for number, row in enumerate(values, area.first_row):
-        cells = list(map(_formatted if formats else _text, row[area.columns]))
-        if any(cells):
+    area = source.area
+    rows = sheet.iter_rows(min_col=area.first_column + 1, max_col=area.end_column)
+    for number, row in enumerate(islice(rows, area.last_row), 1):
+        if number > _MAX_ROWS:
+            check_size(number, _MAX_ROWS, "rows or more")
+        if any(cells := ["" if cell.value is None else _text(cell) for cell in row]):
+            while not cells[-1]:
+                cells.pop()
             yield Row(number, cells)
 
 
-def _formatted(cell: Any) -> str:
-    text = _text(cell.value)
+def _fitted(cells: Sequence[str], width: int) -> list[str]:
+    return [*cells[:width], *[""] * (width - len(cells))]
+
+
+def _text(cell: Any) -> str:
+    if type(cell.value) not in (int, float):
+        return str(cell.value).strip()
     # A % in quotes, or after a backslash, is a mere label.
-    is_share = isinstance(text, StoredNumber) and re.search(r"[0#.] ?%", cell.number_format)
-    return StoredShare(text) if is_share else text
-
-
-def _text(value: object) -> str:
-    if type(value) in (int, float):
-        return StoredNumber(value)
-    return "" if value is None else str(value).strip()
+    is_share = cell.has_style and re.search(r"[0#.] ?%", cell.number_format)
+    return StoredShare(cell.value) if is_share else StoredNumber(cell.value)

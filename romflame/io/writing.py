@@ -10,9 +10,15 @@ from romflame.io.cells import is_number, is_words, marked
 
 
 def csv_text(columns: Mapping[str, Iterable[Any]]) -> str:
-    """CSV that reads back without loss, and that a spreadsheet cannot take for formulas.
+    """Write a table as CSV that reads back without loss.
 
-    None and NaN become empty cells, and True and False become 1 and 0.
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    Parameters
+    ----------
+    columns
+        Columns of equal length, by name. None and NaN become empty cells, and True and False
+        become 1 and 0.
     """
     values = [c.tolist() if isinstance(c, np.ndarray) else list(c) for c in columns.values()]
     names = list(columns)

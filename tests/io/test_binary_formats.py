@@ -1,6 +1,7 @@
 import re
 import zipfile
 
+import h5netcdf
 import h5py
 import numpy as np
 import openpyxl
@@ -68,6 +69,30 @@ def test_rows_beyond_the_size_that_a_sheet_states_are_read(tmp_path):
     assert read_dataset(tmp_path / "b.xlsx").shape("p") == (3,)
 
 
+def test_merged_cells_name_their_columns_and_fill_their_rows(tmp_path):
+    rows = [["A", "f", "cold", None, "hot"], [None, None, "g", "ph", "g", "ph"]]
+    rows += [[a, f, 1, 2, 3, 4] for a in (0.1, 0.2) for f in (10, 20, 30)]
+    book = openpyxl.load_workbook(path := workbook(tmp_path / "a.xlsx", run=rows))
+    for cells in ("A1:A2", "B1:B2", "C1:D1", "E1:F1", "A3:A5", "A6:A8"):
+        book["run"].merge_cells(cells)
+    book.save(path)
+    data = read_dataset(path)
+    assert data.names == ("A", "f", "cold g", "cold ph", "hot g", "hot ph")
+    assert data.array("A").tolist() == [0.1] * 3 + [0.2] * 3
+    part = read_dataset(DataFile(path=path, header=2, range="A5:D6"))
+    assert (part.array("A").tolist(), part.array("f").tolist()) == ([0.1, 0.2], [30, 10])
+
+
+@pytest.mark.parametrize("rows", [b"<row/>" * 2**21, b'<row r="20000000"/>'], ids=["each", "last"])
+def test_a_sheet_of_more_rows_than_excel_has_is_refused(tmp_path, rows):
+    honest = workbook(tmp_path / "a.xlsx", run=TABLE)
+    with zipfile.ZipFile(honest) as old, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"</sheetData>", rows + b"</sheetData>"))
+    with pytest.raises(InputError, match="rows or more, expected at most 1,048,576"):
+        read_dataset(tmp_path / "b.xlsx")
+
+
 def test_hdf5_arrays_units_and_attributes(tmp_path):
     with h5py.File(tmp_path / "a.data", "w") as file:
         file["hot/u"], file["cold/u"], file["hot/R"] = [1, 2], [3, 4], [1 + 2j]
@@ -89,14 +114,24 @@ def test_hdf5_is_read_only_where_asked(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("field", (10**6, 10**6), "f8", chunks=(100, 100))
         file.create_dataset("outside", (2,), "f8", external=[("absent.bin", 0, 16)])
+        file.create_dataset("unwritten", (4 * 10**8,), "f8", chunks=(1000,))[:5] = 1
         file["p"] = [1, np.nan]
     data = read_dataset(tmp_path / "a.h5")
     with pytest.raises(InputError, match=r"'p': row 2 \(counted from 1\): found NaN"):
         data.array("p")
     with pytest.raises(InputError, match="1,000,000,000,000 values, expected at most"):
         data.array("field")
+    with pytest.raises(InputError, match="declares 400,000,000 values, but holds at most 1,000"):
+        data.text("unwritten")
     with pytest.raises(InputError, match="'outside' keeps its values in other files"):
         data.array("outside")
+
+
+def test_a_netcdf_dimension_without_a_coordinate_is_no_time(tmp_path):
+    with h5netcdf.File(tmp_path / "a.nc", "w") as file:
+        file.dimensions, file.attrs["dt"] = {"time": 3}, 0.5
+        file.create_variable("p", ("time",), data=[1.0, 2.0, 4.0])
+    assert read_signal(tmp_path / "a.nc").time.tolist() == [0, 0.5, 1]
 
 
 def test_matlab_structs_cells_and_sparse_matrices(tmp_path):
@@ -129,11 +164,21 @@ def test_matlab_version_7_3_has_its_axes_reversed(tmp_path):
         store(rig, "p", [[1.0, 2.0, 3.0]])
         store(rig, "fs", [[1000.0]])
         store(rig, "B", MATRIX.T)
+        store(rig, "name", np.array([[ord(letter)] for letter in "tube"], "uint16"), "char")
+        store(rig, "pages", np.full((2, 3, 4), ord("a"), "uint16"), "char")
+        rig.create_dataset("vast", (10**6, 10**6), "f8", chunks=(9, 9))
+        hidden = file.create_group("#refs#")
+        store(hidden, "a", [[1.0, 2.0]])
+        store(file, "runs", np.array([[hidden["a"].ref, rig["p"].ref]], h5py.ref_dtype), "cell")
+        sparse, parts = file.create_group("S"), scipy.sparse.csc_array(MATRIX)
+        sparse.update({"data": parts.data, "ir": parts.indices, "jc": parts.indptr})
+        sparse.attrs["MATLAB_sparse"] = 3
     with (tmp_path / "a.mat").open("r+b") as stream:
         stream.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
     data = read_dataset(tmp_path / "a.mat")
-    assert data.names == ("A", "R", "rig/B", "rig/fs", "rig/p")
-    assert_array_equal([data.array("A"), data.array("B")], [MATRIX, MATRIX])
+    assert data.names[:6] == ("A", "R", "S", "rig/B", "rig/fs", "rig/p")
+    assert_array_equal([data.array(name) for name in "ABS"], [MATRIX] * 3)
+    assert (data.array("runs/1").tolist(), data.attributes) == ([1, 2, 3], {"rig/name": "tube"})
     assert data.array("A/1").tolist() == [1, 3, 5]
     assert data.array("R").tolist() == [1 + 2j, 3 + 4j]
     assert list(data.skipped) == ["model"]
@@ -177,6 +222,19 @@ def test_npy_holds_series_either_way_up(tmp_path, stack):
     assert_array_equal(signal.values, np.sin(time))
 
 
+def test_numpy_files_that_declare_more_than_they_hold(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as stream:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (10**13,)}
+        np.lib.format.write_array_header_1_0(stream, header)
+    with pytest.raises(InputError, match="declares more values than it holds"):
+        read_dataset(tmp_path / "a.npy")
+    np.savez(tmp_path / "a.npz", A=MATRIX)
+    with zipfile.ZipFile(tmp_path / "a.npz", "a") as archive:
+        archive.write(tmp_path / "a.npy", "vast.npy")
+    data = read_dataset(tmp_path / "a.npz")
+    assert (data.names, list(data.skipped)) == (("A",), ["vast"])
+
+
 class Tripwire:
     def __reduce__(self):
         return pytest.fail, ("a user's file was unpickled",)
@@ -194,7 +252,9 @@ def test_numpy_files_are_never_unpickled(tmp_path):
         data.array("extra")
 
 
-@pytest.mark.parametrize("suffix", [".h5", ".mat", ".npy", ".npz", ".xlsx", ".xls"])
+@pytest.mark.parametrize(
+    "suffix", [".h5", ".mat", ".npy", ".npz", ".xlsx", ".xls", ".wav", ".tdms"]
+)
 def test_a_file_that_is_not_what_its_name_says_is_refused(text_file, suffix):
     with pytest.raises(InputError, match=re.escape(f"table{suffix}: ")):
         read_dataset(text_file("t,u\n" + "0,1\n" * 50, f"table{suffix}"))

@@ -91,6 +91,36 @@ def test_an_interrupt_that_a_library_swallows_still_stops_the_save(tmp_path, mon
     assert (tmp_path / "a").read_text() == "old"
 
 
+@pytest.mark.parametrize("note", ["", "[[]]", "7", "{}"])
+def test_a_damaged_fingerprint_leaves_the_file_alone(tmp_path, note):
+    write_files(tmp_path, {"a": "old"})
+    (tmp_path / ".romflame" / "a").write_text(note)
+    with pytest.raises(romflame.InputError, match="left alone"):
+        write_files(tmp_path, {"a": "new"})
+
+
+def test_a_folder_that_is_a_loop_of_links_is_refused(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(romflame.InputError, match="loop"):
+        write_files(tmp_path / "loop" / "out", {"a": "new"})
+
+
+def test_what_a_user_adds_to_a_result_is_passed_over(tmp_path):
+    stored = Path(__file__).parents[1] / "formats" / "1" / "modes.h5"
+    with h5py.File(shutil.copy(stored, tmp_path), "a") as file:
+        file.attrs.update(note="rig A", run=3, gains=[1.0, 2.0])
+        file["mine/p"] = [1, 2]
+    assert romflame.load_result(tmp_path / "modes.h5").modes == romflame.load_result(stored).modes
+
+
+def test_a_result_that_declares_more_than_it_holds_is_refused(tmp_path):
+    stored = Path(__file__).parents[1] / "formats" / "1" / "modes.h5"
+    with h5py.File(shutil.copy(stored, tmp_path), "a") as file:
+        file.create_dataset("more", (10**9,), "f8").attrs.update(axes='["more"]', units="1")
+    with pytest.raises(romflame.InputError, match="'more': it declares 1,000,000,000 values"):
+        romflame.load_result(tmp_path / "modes.h5")
+
+
 @pytest.mark.parametrize("way", ["link", "storage"])
 def test_a_result_that_refers_to_another_file_is_refused(way, tmp_path):
     stored = Path(__file__).parents[1] / "formats" / "1" / "modes.h5"

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -55,19 +56,14 @@ AS_PEOPLE_SAVE_IT = {
     "Fortran exponents": CLEAN.replace("0.001", "1.0D-03"),
     "index from pandas": ",time,u,q\n"
     + "".join(f"{i},{line}\n" for i, line in enumerate(BODY.splitlines())),
+    "units beside the numbers": "time,u,q\n" + re.sub(r"(.),(.*),", r"\1 ms,\2m/s,", IN_MS),
+    "trailing minus": CLEAN.replace("-2.25", "2.25-"),
+    "old Mac line ends": "Run 3\r\r" + CLEAN.replace("\n", "\r"),
     "notes": "time,u,q,note\n" + BODY.replace("\n", ",calm; dry\n"),
     "notes with a line break": "time,u,q,note\n" + BODY.replace("\n", ',"one\n#two"\n'),
     "labels": "run,time,u,q\n" + "".join(f"run 1,{line}\n" for line in BODY.splitlines()),
     "Fluent report": '"rfile"\n"Time Step" "u etc.."\n("time" "u" "q")\n' + BLANK_BODY,
 }
-
-
-@pytest.fixture(params=["small", "large"])
-def any_size(request, monkeypatch):
-    """Sends a small file the way of a large one too: through pandas, a few rows at a time."""
-    if request.param == "large":
-        monkeypatch.setattr(text_body, "_LARGE_BYTES", 0)
-        monkeypatch.setattr(text_body, "_BLOCK_CHARACTERS", 24)
 
 
 @pytest.mark.usefixtures("any_size")
@@ -104,6 +100,8 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(text_file, form):
         ("t [s],t [ms]\n0.5,500\n", "t", r"could mean any of 't \[s\]', 't \[ms\]'"),
         ("t,u\n0.5,1\n", "v", "nothing named 'v'; its columns are 't', 'u'"),
         ("id,u\na,1.5\nb,2.5\nTotal,4\n", "u", 'row 4: .* totals.* range = ":3"'),
+        ("t,u\n0,1.5\n1,(2.5)\n", "u", "row 3: .* a negative number or an estimate"),
+        ("t,u\n0 s,1\n1 ms,2\n2 s,3\n3 s,4\n4 s,5\n", "t", "row 3: found '1 ms'"),
         ("t,u\n", "u", "no rows of numbers.* 't', 'u'"),
         ("", "u", "empty file"),
     ],
@@ -162,19 +160,57 @@ def test_a_large_file_reads_exactly_and_knows_its_rows(text_file):
         data.array("b")
 
 
-def test_text_that_is_not_utf8_never_gives_a_wrong_unit(text_file):
-    data = read_dataset(text_file("t [µs],p\n1,2.5\n", encoding="cp1252"))
-    assert_allclose(data.array("p"), [2.5])
-    with pytest.raises(InputError, match="not in UTF-8"):
-        data.array("t", "s")
-    with pytest.raises(InputError, match="expected text in UTF-8"):
-        read_dataset(text_file(CLEAN, encoding="utf-16"))
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_units_survive_the_encodings_of_excel(text_file, encoding):
+    data = read_dataset(text_file("t [µs];Phase [°]\r\n1,5;180\r\n", encoding=encoding))
+    assert_allclose([data.array("t", "s"), data.array("phase", "rad")], [[1.5e-6], [np.pi]])
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize(
+    ("text", "names", "units"),
+    [
+        (",A = 0.1,,A = 0.2,\nf,g,ph,g,ph", "f|A = 0.1 g|A = 0.1 ph|A = 0.2 g|A = 0.2 ph", {}),
+        (",0.1,,0.2,\nf,g,ph,g,ph\nHz,-,°,-,°", "f|0.1 g|0.1 ph|0.2 g|0.2 ph", {4: "°"}),
+        ("f,G,,Ph/deg,\n,0.1,0.2,0.1,0.2", "f|G 0.1|G 0.2|Ph/deg 0.1|Ph/deg 0.2", {4: "deg"}),
+        ("f,G,G,Ph,Ph\n,0.1,0.2,0.1,0.2", "f|G 0.1|G 0.2|Ph 0.1|Ph 0.2", {}),
+        (",G,,Ph,\nf,5%,10%,5%,10%", "f|G 5%|G 10%|Ph 5%|Ph 10%", {}),
+        ("f,G,,,\n,0.1,0.2,0.3,0.4", "f|G 0.1|G 0.2|G 0.3|G 0.4", {}),
+        ("t [ms],pressure,,,\n,a,b,c,d", "t [ms]|a|b|c|d", {0: "ms"}),
+        ("t,a,b,c,d\n,a.u.,a.u.,g,g", "t|a|b|c|d", {0: None, 2: "a.u."}),
+        ("t,a,b,c,d\nms,,,,", "t|a|b|c|d", {0: "ms", 1: None}),
+    ],
+)
+def test_two_rows_of_header(text_file, text, names, units):
+    data = read_dataset(text_file(text + "\n1,2.5,3,4,5\n6,7.5,8,9,10\n"))
+    assert data.names == tuple(names.split("|"))
+    assert {position: data.unit(position) for position in units} == units
+    assert data.array(0).tolist() == [1, 6]
+
+
+@pytest.mark.usefixtures("any_size")
+def test_a_header_above_the_range_gives_its_names_and_units(text_file):
+    path = text_file("Run 3\nid,t,p\n,ms,Pa\n" + "".join(f"a,{i},{i}.5\n" for i in range(400)))
+    data = read_dataset(DataFile(path=path, header=2, range="B304:C305"))
+    assert (data.array("t", "s").tolist(), data.array("p").tolist()) == (
+        [0.3, 0.301],
+        [300.5, 301.5],
+    )
+    with pytest.raises(InputError, match="no rows of numbers"):
+        read_dataset(DataFile(path=path, header=2, range="900:"))
+
+
+@pytest.mark.parametrize("cells", ["B", "3:1", "C:A", "A0:B0", "1:2:3", "3B:4C", "ABCD:"])
+def test_what_is_no_range_is_refused(text_file, cells):
+    with pytest.raises(ValueError, match="expected cells such as"):
+        DataFile(path=text_file(CLEAN), range=cells)
 
 
 @pytest.mark.parametrize("limit", ["MAX_TEXT_BYTES", "MAX_VALUES"])
 def test_a_file_above_a_limit_is_refused(text_file, monkeypatch, limit):
     monkeypatch.setattr(text_body, "_LARGE_BYTES", 0)
-    monkeypatch.setattr(text_body, "_BLOCK_CHARACTERS", 24)
+    monkeypatch.setattr(text_body, "_PIECE_CHARACTERS", 24)
     monkeypatch.setattr(text_body, limit, 5)
     with pytest.raises(InputError, match="expected at most 5"):
         read_dataset(text_file(CLEAN))
