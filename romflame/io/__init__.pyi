@@ -1,5 +1,11 @@
 from .cells import parse_number as parse_number
 from .dataset import Dataset as Dataset
+from .frequency_response.keys import FdfFile as FdfFile
+from .frequency_response.layouts import Curve as Curve
+from .frequency_response.outliers import find_outliers as find_outliers
+from .frequency_response.outliers import outliers_named as outliers_named
+from .frequency_response.reading import complex_curve as complex_curve
+from .frequency_response.reading import read_fdf as read_fdf
 from .model_file import ModelInfo as ModelInfo
 from .model_file import info_in as info_in
 from .model_file import model_bytes as model_bytes

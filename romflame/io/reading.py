@@ -35,9 +35,11 @@ _LABVIEW = _Format("a LabVIEW file", "labview:read_labview", damage=OSError)
 _OPENFOAM = _Format("OpenFOAM output", "openfoam:read_openfoam", damage=OSError)
 _HDF5 = _Format("an HDF5 file", "hdf5:read_hdf5")
 _WORKBOOK = _Format("an Excel workbook", "workbook:read_workbook", ("sheet", *_TABLE_KEYS))
+_TOUCHSTONE = _Format("a Touchstone file", "touchstone:read_touchstone")
 _BY_SUFFIX = {
     **dict.fromkeys((".xlsx", ".xlsm"), _WORKBOOK),
     **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), _HDF5),
+    **dict.fromkeys((".s1p", ".s2p", ".ts"), _TOUCHSTONE),
     ".mat": _Format("a MATLAB file", "matlab:read_matlab"),
     ".npy": _Format("a numpy file", "numpy_files:read_npy"),
     ".npz": _Format("a numpy file", "numpy_files:read_npz"),
