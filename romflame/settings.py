@@ -19,6 +19,7 @@ from pydantic import (
     ValidationInfo,
 )
 
+from romflame.decoding import read_text
 from romflame.errors import InputError, choices
 
 T = TypeVar("T")
@@ -85,13 +86,13 @@ Delay = Annotated[NonNegative, AfterValidator(_in_seconds)]
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_text(path)
     except OSError as error:
         meant = os.path.isfile(f"{path}.toml")  # noqa: PTH113 - Path.is_file may raise
         guess = f"; did you mean {path}.toml?" if meant else ""
         raise InputError(f"{path}: cannot be read: {error.strerror}{guess}") from None
     except ValueError as error:
-        raise InputError(f"{path}: expected TOML in UTF-8: {error}") from None
+        raise InputError(f"{path}: cannot be read: {error}") from None
     try:
         return _parsed(text)
     except ValueError as error:
