@@ -12,31 +12,68 @@ from romflame.errors import InputError, choices, located
 from romflame.hooks import Registry, installed_registry
 from romflame.io import Signal, Variable, checked_step, read_signal
 from romflame.io.result_file import is_store
+from romflame.page.tables import Table
 from romflame.provenance import Provenance, file_hashes
 from romflame.results.agreement import Agreement, against_reference, complaints
 from romflame.results.oscillation import OscillationResult, measured
 from romflame.results.result import Record, load_result
 from romflame.settings import given_keys, validated
-from romflame.signals.recorded import Ended, judge_record
+from romflame.signals.growth_rate import Method, Undecided
+from romflame.signals.linear_growth import linear_growth
+from romflame.signals.recorded import Ended, Reading, judge_record
 from romflame.timedomain.recorder import MOST_SAMPLES
 
 
 class EndedCycle(Record):
+    """A steady oscillation that stopped before the record did."""
+
     frequency: float
+    """In Hz."""
     amplitude: float
+    """The peak value at the fundamental, in the units of the signal."""
     time: float
     """When it stopped, in s from the start of the window."""
 
 
 class AnalyseResult(OscillationResult):
+    """The verdict on a recorded signal, in the signal's own units."""
+
     kind: ClassVar[str] = "analyse"
     figures: ClassVar[str | None] = "romflame.report.analyse:drawings"
 
     rms: float
+    """Of the whole window, about its mean."""
+    growth_rate_interval: tuple[float, float] | None = None
+    """The 95% interval of `growth_rate`, in 1/s."""
+    growth_rate_method: Method | None = None
+    """What it was found from: a ring-down or an onset, or the noise of a stable mode or a cycle."""
+    growth_rate_undecided: str | None = None
+    """Why the record cannot tell the growth rate, if it cannot."""
+    frequency_std: float | None = None
+    """The standard deviation of `frequency` in Hz, from the same fit as the growth rate."""
     ended: EndedCycle | None = None
     """A steady oscillation that stopped before the record did."""
 
     def headline(self) -> str:
+        text = self._verdict()
+        if self.growth_rate_interval and self.growth_rate_method != "transient":
+            low, high = self.growth_rate_interval
+            if self.state != "stable":
+                text += f" Its growth rate at rest is {self.growth_rate:.3g} 1/s."
+            return f"{text[:-1]} (95%: {low:.3g} to {high:.3g})."
+        return text
+
+    def tables(self) -> list[Table]:
+        verdict, *others = super().tables()
+        rows = list(verdict.rows)
+        if self.growth_rate_method:
+            rows.append(("growth rate, 95% interval (1/s)", self.growth_rate_interval))
+            rows.append(("growth rate found from", self.growth_rate_method.replace("_", " ")))
+        elif self.growth_rate_undecided:
+            rows.append(("no growth rate, because", self.growth_rate_undecided))
+        return [verdict._replace(rows=rows), *others]
+
+    def _verdict(self) -> str:
         if not (cycle := self.ended):
             return super().headline()
         rate = (
@@ -57,11 +94,32 @@ def analyse(
     registry: Registry | None = None,
     **keys: Any,
 ) -> AnalyseResult:
-    """Judge a signal in a file, or an array, in its own units.
+    """Give the verdict on a measured or CFD signal, with its linear growth rate.
 
-    `keys` are those of a `Recording`: column, time, dt, start, stop, scale and so on. For an
-    array, `time` is an array too. `against` is the result of a run, or its file, whose
-    `against_probe` is then held to this signal.
+    The growth rate σ comes from a ring-down or an onset, if the record holds one. Otherwise it
+    comes from the noise: from the correlation exp(σ τ) of a stable mode, or from the drift and
+    diffusion of a limit cycle's amplitude.
+
+    Parameters
+    ----------
+    source
+        A data file, a `Recording`, or an array of samples.
+    harmonics
+        How many harmonics to report, the fundamental included.
+    against
+        The result of a run, or its file, to compare with this signal.
+    against_probe
+        The signal of that run to compare: "u", "q" or the name of a probe.
+    registry
+        The plugins whose file readers are used. By default, those that are installed.
+    **keys
+        The keys of a `Recording`, such as `column`, `dt` (s), `start` and `stop` (s), `scale` and
+        `band` (Hz). For an array, `time` may be an array of time stamps in s.
+
+    Returns
+    -------
+    AnalyseResult
+        The state, frequency, amplitude, harmonics and growth rate, in the signal's own units.
     """
     from scipy.linalg import norm  # which does not overflow on a record that blew up
 
@@ -83,17 +141,18 @@ def analyse(
         name = "recorded"
     reading = judge_record(values, dt)
     fields, arrays = measured(reading.verdict, {name: reading.signal}, dt, harmonics)
+    growth, notes = _growth(reading, dt)
     kept = values[-MOST_SAMPLES:]
     time = recording.start + (np.arange(len(kept)) + len(values) - len(kept)) * dt
     arrays["time"] = Variable(time, ("time",), "s")
     arrays[name] = Variable(kept, ("time",), signal.unit or "as recorded")
     settings = recording.model_dump(mode="json", exclude=None if place else {"path"})
     result = AnalyseResult(
-        **fields,
+        **fields | growth,
         duration=len(values) * dt,
         rms=float(norm(values - values.mean()) / np.sqrt(len(values))),
         ended=EndedCycle(**reading.ended._asdict()) if reading.ended else None,
-        warnings=(*reading.notes, *_ended_note(reading.ended)),
+        warnings=(*reading.notes, *notes, *_ended_note(reading.ended)),
         provenance=Provenance(settings=settings, files=file_hashes(signal.files)),
         arrays=arrays,
     )
@@ -101,6 +160,23 @@ def analyse(
         return result
     checks = _held_to(result, against, against_probe)
     return result.model_copy(update={"reference": checks, "failures": tuple(complaints(checks))})
+
+
+def _growth(reading: Reading, dt: float) -> tuple[dict[str, Any], list[str]]:
+    """The fields of the result that describe the growth rate, and any warning about it."""
+    try:
+        found = linear_growth(reading, dt)
+    except Undecided as reason:
+        return {"growth_rate_undecided": str(reason)}, []
+    fields = {
+        "growth_rate": found.value,
+        "growth_rate_interval": found.interval,
+        "growth_rate_method": found.method,
+        "frequency_std": found.frequency_error,
+    }
+    if reading.verdict.state == "stable":
+        fields["frequency"] = found.frequency
+    return fields, [found.note] if found.note else []
 
 
 def _ended_note(cycle: Ended | None) -> list[str]:

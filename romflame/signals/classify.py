@@ -84,7 +84,7 @@ class _Judge:
         leader, duration = lines[0], len(signal) * self.dt
         if leader.frequency * duration < BLOCK_PERIODS:
             return Verdict("unsettled", leader.frequency)
-        block = block_for(leader, lines, duration / 12)
+        block = block_for(self._without_skirt(leader, signal), lines, duration / 12)
         envelope = Envelope.of(signal, self.dt, leader.frequency, block=block)
         if envelope.amplitude[-len(envelope.time) // 8 :].max() < 0.01 * leader.height:
             return Verdict("stable", leader.frequency)
@@ -112,6 +112,15 @@ class _Judge:
             return replace(found, window=latest)
         evidence = trend.independent if trend.kind == "random" else np.inf
         return Verdict("stable", leader.frequency, evidence=evidence)
+
+    def _without_skirt(self, line: Line, signal: Reals) -> Line:
+        """With the floor further away: a line whose phase wanders makes that next to it itself."""
+        if self._deterministic or 50 * line.noise * line.frequency < BLOCK_PERIODS * line.height**2:
+            return line
+        spectrum = Spectrum.of(signal[-_LONGEST_SPECTRUM:], self.dt)
+        away = abs(spectrum.frequencies / line.frequency - 1)
+        floor = np.median(spectrum.amplitudes[(away > 0.15) & (away < 0.4)])
+        return line._replace(noise=min(line.noise, float(floor) ** 2 / spectrum.resolution))
 
     def _lines(self, part: Reals) -> list[Line]:
         least = max(self.rounding or 0, 1e-5 * float(np.ptp(part)), 1e-13 * abs(float(part[-1])))

@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from romflame.arrays import Complexes, Reals
 from romflame.signals.interpolation import lowpass_pulse
 from romflame.signals.spectrum import block_rms, recent_lines
+from romflame.signals.transient import Transient
 
 _POINTS = 90  # of the narrow band around the mode that the pencil is given
 _HALF_FILTER = 8  # in those points
@@ -101,7 +102,15 @@ def rising_part(signal: Reals, block: int, ceiling: float) -> Reals | None:
 def least_damped(
     signal: Reals, dt: float, max_frequency: float, floor: float, count: int, near: float | None
 ) -> complex | None:
-    """Of the `count` strongest modes while the signal falls from its loudest to `floor` (rms)."""
+    """The mode of `ring_down`."""
+    found = ring_down(signal, dt, max_frequency, floor, count, near)
+    return found.mode if found else None
+
+
+def ring_down(
+    signal: Reals, dt: float, max_frequency: float, floor: float, count: int, near: float | None
+) -> Transient | None:
+    """The least damped of the `count` strongest modes while the signal falls to `floor` (rms)."""
     start, end = _falling_span(signal, floor)
     # Wall friction and entropy leave a slow tail, which outlasts the oscillation and hides it.
     while end - start > 40:
@@ -111,7 +120,7 @@ def least_damped(
             # A true mode is the same in the later part; what is left of a pulse is not.
             again = _mode_near(part[len(part) // 4 :], dt, mode.imag / (2 * np.pi))
             if count == 1 or (again and abs(again.real - mode.real) < 0.5 + 0.05 * abs(mode.real)):
-                return mode
+                return Transient(mode, part, dt)
         end = start + int(0.6 * (end - start))
     return None
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.signals.classify import Verdict, classify, has_blown_up
-from romflame.signals.damped_modes import least_damped, rising_part, strongest_modes
+from romflame.signals.damped_modes import ring_down, rising_part, strongest_modes
 from romflame.signals.envelope import BLOCK_PERIODS, Envelope
 from romflame.signals.interference import mains_line, whine, without_hum
 from romflame.signals.spectrum import block_rms
+from romflame.signals.transient import Transient
 
 
 class Ended(NamedTuple):
@@ -28,6 +29,8 @@ class Reading(NamedTuple):
     """What was judged: the record without its hum."""
     notes: tuple[str, ...] = ()
     ended: Ended | None = None
+    transient: Transient | None = None
+    """The ring-down or the onset that the growth rate was taken from."""
 
 
 def judge_record(signal: Reals, dt: float) -> Reading:
@@ -56,12 +59,13 @@ def judge_record(signal: Reals, dt: float) -> Reading:
             and abs(sizes[0, 0]) ** 2 / 2 < 0.2 * signal.var() < 2 * fast.height**2
         ):
             verdict = Verdict("stable", verdict.frequency, evidence=len(signal))
-    mode = _decay(signal, dt, verdict) if verdict.state == "stable" else _rise(signal, dt, verdict)
-    if mode is not None:
+    transient = (_decay if verdict.state == "stable" else _rise)(signal, dt, verdict)
+    if transient:
+        mode = transient.mode
         frequency = verdict.frequency if verdict.window else mode.imag / (2 * np.pi)
         verdict = replace(verdict, frequency=frequency, growth_rate=mode.real)
     ended = _ended(signal, dt, verdict.frequency) if verdict.state == "stable" else None
-    return Reading(verdict, signal, tuple(notes), ended)
+    return Reading(verdict, signal, tuple(notes), ended, transient)
 
 
 def _final_level(signal: Reals) -> float:
@@ -69,19 +73,19 @@ def _final_level(signal: Reals) -> float:
     return float(np.median(block_rms(signal, max(len(signal) // 100, 16))[-10:]))
 
 
-def _decay(signal: Reals, dt: float, verdict: Verdict) -> complex | None:
+def _decay(signal: Reals, dt: float, verdict: Verdict) -> Transient | None:
     if np.isfinite(verdict.evidence) and verdict.evidence > 10:  # noise keeps it going
         return None
     # Where noise has taken over by the end, only what stood well above it was a decay.
     still_rings = verdict.frequency and np.isinf(verdict.evidence)
     for floor in (2 * _final_level(signal), *[0.0] * bool(still_rings)):
-        mode = least_damped(signal, dt, np.inf, floor, 1, None if floor else verdict.frequency)
-        if mode is not None and mode.real < 0:
-            return mode
+        found = ring_down(signal, dt, np.inf, floor, 1, None if floor else verdict.frequency)
+        if found and found.mode.real < 0 and found.stands_out_of(signal):
+            return found
     return None
 
 
-def _rise(signal: Reals, dt: float, verdict: Verdict) -> complex | None:
+def _rise(signal: Reals, dt: float, verdict: Verdict) -> Transient | None:
     """The mode while it was small, if the record holds that phase."""
     if not (verdict.frequency and verdict.window):
         return None
@@ -89,8 +93,11 @@ def _rise(signal: Reals, dt: float, verdict: Verdict) -> complex | None:
     part = rising_part(signal, block, 0.03 * level)
     if part is None and verdict.state == "growing":
         part = signal[len(signal) // 8 :]
-    modes = [] if part is None else strongest_modes(part, dt, np.inf, 1, verdict.frequency)
-    return next((mode for mode in modes if mode.real > 0), None)
+    if part is None:
+        return None
+    modes = strongest_modes(part, dt, np.inf, 1, verdict.frequency)
+    found = (Transient(mode, part, dt) for mode in modes if mode.real > 0)
+    return next((t for t in found if verdict.state == "growing" or t.stands_out_of(signal)), None)
 
 
 def _ended(signal: Reals, dt: float, frequency: float | None) -> Ended | None:
