@@ -77,6 +77,12 @@ TEXT_FORMS = {
     "wide, in percent": (wide("G {percent}%", "phi {percent}%"), {}),
     "wide, rms": (wide("gain rms={rms}", "phase rms={rms}"), {}),
     "a column without a name": (renamed(phase=("", PHASE.ravel())), {"phase": 3}),
+    "wide, amplitude first": (wide("A = {a} |F|", "A = {a} ∠F"), {}),
+    "wide, blank before percent": (wide("Gain {percent} %", "Phase [rad] {percent} %"), {}),
+    "amplitude once for each block": (
+        renamed(amplitude=("amplitude", np.where(F[0, 0] == F, A, np.nan).ravel())),
+        {},
+    ),
     "wide, numbered": (wide("gain{k}", "phase{k}"), LISTED),
 }
 
@@ -108,11 +114,11 @@ def test_amplitudes_that_a_workbook_shows_in_percent(tmp_path, shown, stored):
     assert_is_the_table({"path": tmp_path / "fdf.xlsx"})
 
 
-def test_a_degree_sign_in_another_encoding_is_refused_with_the_remedy(tmp_path):
-    table = pd.DataFrame(renamed(phase=("phase (°)", np.degrees(PHASE).ravel())))
-    table.to_csv(tmp_path / "fdf.csv", index=False, encoding="cp1252")
-    with pytest.raises(romflame.InputError, match="save the file as CSV UTF-8"):
-        romflame.load_flame({"type": "fdf", "path": tmp_path / "fdf.csv"})
+def test_a_german_table_as_excel_saves_it(tmp_path):
+    changes = {"phase": ("Phase (°)", np.degrees(PHASE).ravel()), "gain": ("Betrag", GAIN.ravel())}
+    table = pd.DataFrame(renamed(frequency=("Frequenz", F.ravel()), **changes))
+    table.to_csv(tmp_path / "fdf.csv", index=False, encoding="cp1252", sep=";", decimal=",")
+    assert_is_the_table({"path": tmp_path / "fdf.csv"})
 
 
 ARRAY_FORMS = {
@@ -135,6 +141,57 @@ def test_arrays(tmp_path, form, suffix):
         with h5py.File(path, "w") as file:
             file.update(arrays)
     assert_is_the_table({"path": path, **keys})
+
+
+def test_blocks_side_by_side_and_an_amplitude_that_is_a_whole_number(tmp_path):
+    table = {}
+    for a, rows in (("0.5", slice(0, 40)), ("1", slice(10, 50))):
+        values = saturating(FREQUENCY[rows], float(a))
+        table |= {
+            f"A = {a} f": FREQUENCY[rows],
+            f"Gain {a}": abs(values),
+            f"Phase {a}": np.angle(values),
+        }
+    model = romflame.load_flame(written(tmp_path / "fdf.csv", table))
+    np.testing.assert_allclose(
+        model.tabulated(200.0, [0.5, 1]), saturating(200, np.array([0.5, 1]))
+    )
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_state_matrix_beside_a_response_is_no_amplitude(tmp_path, order):
+    model = {"A": -np.eye(order), "b": np.ones((order, 1)), "c": np.ones((1, order))}
+    scipy.io.savemat(tmp_path / "ftf.mat", {"freq": FREQUENCY, "H": VALUES[0], **model})
+    flame = romflame.load_flame({"type": "fdf", "path": tmp_path / "ftf.mat"})
+    np.testing.assert_allclose(flame.tabulated(FREQUENCY, 1), VALUES[0])
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_an_outlier_is_named_and_left_out(tmp_path, noise):
+    values = VALUES * (1 + noise * np.random.default_rng(0).normal(size=(*F.shape, 2)) @ [1, 1j])
+    keys = written(tmp_path / "fdf.csv", AXES | {"FDF": values.ravel()})
+    assert "outlier" not in " ".join(romflame.load_flame(keys).traits.warnings)
+    values[1, 11] *= -1.5
+    written(tmp_path / "fdf.csv", AXES | {"FDF": values.ravel()})
+    model = romflame.load_flame(keys)
+    assert "the point at 120 Hz is an outlier" in model.traits.warnings[0]
+    between = F[1, 8:15] + 5
+    np.testing.assert_allclose(
+        model.tabulated(between, 0.4), saturating(between, 0.4), rtol=0.002 + 3 * noise
+    )
+    kept = romflame.load_flame(keys | {"outliers": "keep"})
+    assert kept.tabulated(120.0, 0.4) == pytest.approx(values[1, 11])
+
+
+@pytest.mark.parametrize(("power", "misfit"), [(8, 0.12), (12, 0.035)])
+def test_the_measured_ntnu_flames_load_and_name_their_outlier(public_data, power, misfit):
+    path = public_data / f"ntnu/FTF_{power}kW.mat"
+    file = scipy.io.loadmat(path)
+    frequency, measured = file[f"f_{power}kw"][0], file[f"FTF_{power}kw"][0]
+    result = romflame.response({"type": "fdf", "path": path}, frequency, 0.1)
+    assert "the point at 2100 Hz is an outlier" in result.warnings[0]
+    errors = (result.describing_function[0] - measured)[abs(frequency - 2100) > 1]
+    assert np.linalg.norm(errors) < misfit * np.linalg.norm(measured)
 
 
 def test_a_group_for_each_amplitude(tmp_path):

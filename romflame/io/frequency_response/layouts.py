@@ -89,14 +89,16 @@ class CurveFinder:
 
     def _is_unrelated(self, other: str, name: str) -> bool:
         """Whether `other` is the state matrix of a model, or a sampling rate."""
-        group, _, leaf = other.rpartition("/")
-        shape, names = self.dataset.shape(other), {each.lower() for each in self.dataset.names}
-        if leaf.lower() != "a" or len(shape) != 2 or shape[0] != shape[1]:
-            return (
-                prod(shape) == 1 and other in self.columns.of("frequency") and self.dataset.nested
-            )
-        has_b_and_c = all(f"{group}/{each}".lstrip("/").lower() in names for each in "bc")
-        return shape != self.dataset.shape(name) and (shape[0] > 1 or has_b_and_c)
+        dataset, (group, _, leaf) = self.dataset, other.rpartition("/")
+        if not dataset.nested or dataset.shape(other) == dataset.shape(name):
+            return False
+        size = prod(dataset.shape(other))
+        if leaf.lower() != "a":
+            return size == 1 and other in self.columns.of("frequency")
+        if size > 1:
+            return dataset.shape(other) == (round(size**0.5),) * 2
+        names = set(map(str.lower, dataset.names))
+        return all(f"{group}/{each}".lstrip("/").lower() in names for each in "bc")
 
     def _curves_of(self, name: str) -> list[Curve]:
         dataset, key = self.dataset, self.table.amplitude

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from romflame.io.cells import parse_number
 from romflame.io.dataset import Dataset
 from romflame.io.units import split_unit
 
@@ -20,7 +21,7 @@ _WORDS = {
 }
 _PARTS = "|".join(word for words in _WORDS.values() for word in words.split() if len(word) > 1)
 _OF_IMPEDANCE = {"resistance": "real", "reactance": "imag"}
-_NUMBER = re.compile(r"(?<![\d.])(\d+\s*%|\d*[.,]\d+(?:e-?\d+)?\s*%?|(?<==)\s*\d+|^\d+$)")
+_NUMBER = re.compile(r"(?<![\d.])(\d+\s*%|\d*[.,]\d+(?:e-?\d+)?\s*%?|(?<==)\d+|(?<== )\d+|^\d+$)")
 _HARMONIC = re.compile(r"(?i)harmonic[ _]?(\d+)(?![\d.%])|(?<![a-z\d.])(\d+)f(?![a-z])")
 
 
@@ -143,4 +144,5 @@ def amplitude_in(name: str) -> float | None:
     numbers = _NUMBER.findall(_HARMONIC.sub("", name.lower()))
     if len(numbers) != 1:
         return None
-    return float(numbers[0].rstrip("% ").replace(",", ".")) / (100 if "%" in numbers[0] else 1)
+    value = parse_number(numbers[0].replace(" ", ""), "," if "," in numbers[0] else ".")
+    return None if value is None else value.real

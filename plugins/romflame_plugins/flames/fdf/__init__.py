@@ -1,4 +1,4 @@
-"""The flame type `fdf`: a table of gain and phase over frequency and amplitude, in time."""
+"""The flame type `fdf`: a flame describing function (FDF) or flame transfer function (FTF)."""
 
 from romflame_plugins.flames.fdf.loading import Fdf
 

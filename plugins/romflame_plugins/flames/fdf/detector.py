@@ -86,8 +86,10 @@ _POWER, _SWEPT, _X, _Y, _FREQUENCY, _INTEGRATORS, _SECTIONS = 0, 2, 4, 5, 6, 7, 
 
 
 @jit
-def envelope_advance(parameters: Reals, state: Reals, u: float) -> tuple[float, float]:
-    """Commit u, and return the amplitude and the frequency for the next step."""
+def envelope_advance(
+    parameters: Reals, state: Reals, u: float
+) -> tuple[float, float, float, float]:
+    """Commit u. Return the amplitude and the frequency for the next step, and the point (x, y)."""
     corner = parameters[_WARPED_CORNER]
     for section in range(2):
         at = _INTEGRATORS + 2 * section
@@ -111,4 +113,4 @@ def envelope_advance(parameters: Reals, state: Reals, u: float) -> tuple[float, 
     )
     half_angle = 0.5 * state[_FREQUENCY] / parameters[_HERTZ]
     droop = min(half_angle * (1 + half_angle**2 / 3) / corner, 1.0) ** 8
-    return sqrt(power * (1 + droop)), float(state[_FREQUENCY])
+    return sqrt(power * (1 + droop)), float(state[_FREQUENCY]), x, y

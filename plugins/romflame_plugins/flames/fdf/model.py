@@ -5,6 +5,7 @@
 A and f are the amplitude and the frequency of u. For a steady sine they are steady, so it meets one
 linear filter and makes no harmonics. No single causal filter follows a measured table exactly, so
 a and b trim it to the table at the frequency that u has. They fade to 1 and 0 towards rest.
+The harmonics of an extended table are added to q.
 """
 
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from romflame import Complexes, Reals, jit
 from romflame.flame import FlameModel, Kernel, Traits, bank_advance, bank_output, filter_bank
 from romflame.signals import SplineFilters, harmonic_rates, harmonics_of, phasors
 from romflame_plugins.flames.fdf.detector import AmplitudeDetector, envelope_advance
+from romflame_plugins.flames.fdf.harmonics import STATE_SIZE, Harmonics, harmonics_advance
 from romflame_plugins.flames.fdf.table import FdfTable, bracket, held
 
 
@@ -34,6 +36,7 @@ class ScheduledFilters(FlameModel):
     """a - 1 and b: [levels, frequencies, 2]."""
     envelope: AmplitudeDetector
     declared: Traits
+    harmonics: Harmonics | None = None
 
     @property
     def traits(self) -> Traits:
@@ -83,14 +86,16 @@ class ScheduledFilters(FlameModel):
             for column, along in ((left, 1 - part), (right, part))
         )
         q = y + (trim * np.stack([y, rate], axis=-1)).sum(axis=-1)
-        return harmonics_of(q * held(amplitude, self._highest), count)
+        answer = harmonics_of(q * held(amplitude, self._highest), count)
+        return answer + self.harmonics.periodic(frequency, u) if self.harmonics else answer
 
     def kernel(self, dt: float) -> Kernel:
         bank, envelope = filter_bank(self.filters.on_grid(dt)), self.envelope.parameters(dt)
         # The last level and frequency are there twice, so that each has one above it.
         blends = np.pad(self.blends, ((0, 1), (0, 0)), "edge")
         trims = np.pad(self.trims / (1, dt), ((0, 1), (0, 1), (0, 0)), "edge")
-        tables = envelope, self.levels, blends.ravel(), trims.ravel()
+        higher = self.harmonics.parameters(dt) if self.harmonics else np.zeros(0)
+        tables = higher, envelope, self.levels, blends.ravel(), trims.ravel()
         starts = bank.parameters.size + np.cumsum([0, *map(len, tables[:-1])])
         grid = self.trim_frequency
         sizes = bank.state_size, blends.shape[1], len(grid) + 1
@@ -99,12 +104,14 @@ class ScheduledFilters(FlameModel):
         return Kernel(_output, _advance, parameters, bank.state_size + _DETECTOR + len(envelope))
 
 
-# Parameters: the bank's, four tables, and then where those start, three sizes and three figures.
-_ENVELOPE, _LEVELS, _BLENDS, _TRIMS, _BANK_STATE, _CHANNELS, _COLUMNS = range(-10, -3)
+# Parameters: the bank's, five tables, and then where those start, three sizes and three figures.
+_HARMONICS, _ENVELOPE, _LEVELS, _BLENDS, _TRIMS, _BANK_STATE, _CHANNELS, _COLUMNS = range(-11, -3)
 _FIRST_COLUMN, _COLUMNS_PER_HZ, _HIGHEST = range(-3, 0)
 # State, after the bank's: the level below the amplitude and the share of the one above, the trims,
-# the share of the gain that is lost beyond the table, the last two y, and the envelope's own.
-_LEVEL, _SHARE, _TRIM, _RATE_TRIM, _LOST, _LAST, _BEFORE_LAST, _DETECTOR = range(8)
+# the share of the gain that is lost beyond the table, the last two y, and the sum of the harmonics.
+# The states of the harmonics and of the detector follow.
+_LEVEL, _SHARE, _TRIM, _RATE_TRIM, _LOST, _LAST, _BEFORE_LAST, _HIGHER, _TRACKER = range(9)
+_DETECTOR = _TRACKER + STATE_SIZE
 
 
 @jit
@@ -123,7 +130,7 @@ def _blended(parameters: Reals, state: Reals, u: float) -> float:
 def _output(parameters: Reals, state: Reals, u: float) -> float:
     y, own = _blended(parameters, state, u), state[int(parameters[_BANK_STATE]) :]
     change = 1.5 * y - 2 * own[_LAST] + 0.5 * own[_BEFORE_LAST]
-    return float((y + own[_TRIM] * y + own[_RATE_TRIM] * change) * (1 - own[_LOST]))
+    return float((y + own[_TRIM] * y + own[_RATE_TRIM] * change) * (1 - own[_LOST]) + own[_HIGHER])
 
 
 @jit
@@ -132,7 +139,10 @@ def _advance(parameters: Reals, state: Reals, u: float) -> None:
     own[_BEFORE_LAST], own[_LAST] = own[_LAST], _blended(parameters, state, u)
     bank_advance(parameters, state, u)
     detector = parameters[int(parameters[_ENVELOPE]) : int(parameters[_LEVELS])]
-    amplitude, frequency = envelope_advance(detector, own[_DETECTOR:], u)
+    amplitude, frequency, x, y = envelope_advance(detector, own[_DETECTOR:], u)
+    if parameters[_HARMONICS] < parameters[_ENVELOPE]:
+        higher = parameters[int(parameters[_HARMONICS]) :]
+        own[_HIGHER] = harmonics_advance(higher, own[_TRACKER:], u, x, y)
     levels = parameters[int(parameters[_LEVELS]) : int(parameters[_BLENDS])]
     level, share = int(own[_LEVEL]), 0.0
     while level > 0 and amplitude < levels[level]:

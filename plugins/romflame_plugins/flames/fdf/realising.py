@@ -11,6 +11,7 @@ from romflame import Complexes, InputError, Reals
 from romflame.flame import Region, Traits
 from romflame.signals import fit_fir
 from romflame_plugins.flames.fdf.detector import AmplitudeDetector
+from romflame_plugins.flames.fdf.harmonics import Harmonics
 from romflame_plugins.flames.fdf.model import ScheduledFilters
 from romflame_plugins.flames.fdf.table import FdfTable, between_amplitudes
 
@@ -23,14 +24,19 @@ _HOPELESS_MISFIT = 0.5
 
 
 def realised(
-    table: FdfTable, envelope_time: float | None, facts: dict[str, Any]
+    tables: dict[int, FdfTable],
+    envelope_time: float | None,
+    facts: dict[str, Any],
+    warnings: list[str],
 ) -> ScheduledFilters:
+    """The model of the tables of each harmonic, where 1 is the fundamental."""
+    table, higher = tables[1], {order: each for order, each in tables.items() if order > 1}
     turns = max(float(np.ptp(row.phase)) for row in table.rows) / (2 * pi)
     points = max(400, 16 * turns, *(2 * len(row.gain) for row in table.rows))
     frequency = np.linspace(table.low, table.high, min(ceil(points), 4000))
     rows = table.rows_at(frequency)
     levels = _levels(table.amplitudes, rows)
-    values = np.array([_at_level(table.amplitudes, rows, level) for level in levels]).T
+    values = table.on_grid(frequency, levels).T
     # Only the filter at rest has no trim to make up for its misfit.
     fit = fit_fir(frequency, values, np.where(levels == levels[0], 0.005, 0.2))
     _, strengths, directions = np.linalg.svd(fit.filters.mix, full_matrices=False)
@@ -68,8 +74,13 @@ def realised(
     if not linear:
         beyond = "the gain is held below its amplitudes, and the amplitude of q above them"
         facts |= {"envelope_time": smoothing, "beyond_the_table": beyond}
-    warnings = (*_judged(facts["rms_misfit"], facts["rms_misfit_at_rest"]), *_gaps(table))
-    return replace(model, declared=replace(traits, facts=facts, warnings=warnings))
+    traits = replace(traits, facts=facts, warnings=(*warnings, *_judged(facts), *_gaps(table)))
+    if linear or not higher:
+        return replace(model, declared=traits)
+    harmonics = Harmonics.of(higher, centre)
+    memory = max(traits.memory, harmonics.memory)
+    traits = replace(traits, memory=memory, facts=facts | {"harmonics": max(higher)})
+    return replace(model, declared=traits, harmonics=harmonics)
 
 
 def _regions(table: FdfTable, lowest: float) -> tuple[Region, ...]:
@@ -117,16 +128,13 @@ def _trims(
     return np.stack([excess.real, excess.imag * per_rate], axis=-1)
 
 
-def _at_level(amplitudes: Reals, rows: Complexes, level: float) -> Complexes:
-    return between_amplitudes(amplitudes, rows, np.full(len(rows), level))
-
-
 def _levels(amplitudes: Reals, rows: Complexes) -> Reals:
     """The amplitudes, and more where the phase turns between them, since a blend cuts corners."""
     levels = [amplitudes[:1]]
     for k, (low, high) in enumerate(pairwise(amplitudes)):
         pair = rows[:, k : k + 2]
-        corner = abs(_at_level(amplitudes, rows, (low + high) / 2) - pair.mean(axis=1)).max()
+        middle = between_amplitudes(amplitudes, rows, np.full(len(rows), (low + high) / 2))
+        corner = abs(middle - pair.mean(axis=1)).max()
         pieces = ceil(sqrt(corner / (0.003 * abs(pair).max() + 1e-30)))
         levels.append(np.linspace(low, high, min(max(pieces, 1), 8) + 1)[1:])
     return np.concatenate(levels)
@@ -156,14 +164,18 @@ def _relative(error: Reals, values: Complexes) -> float:
     return float(np.linalg.norm(error) / (np.linalg.norm(values) or 1))
 
 
-def _judged(misfit: float, at_rest: float) -> list[str]:
+def _judged(facts: dict[str, Any]) -> list[str]:
+    misfit, at_rest = facts["rms_misfit"], facts["rms_misfit_at_rest"]
     if max(misfit, at_rest) > _HOPELESS_MISFIT:
         raise InputError(
             f"no causal model follows the table: the best is {max(misfit, at_rest):.0%} off in "
             "rms. Check phase_unit and phase_convention, and that frequencies are in Hz"
         )
     if misfit > _NOTABLE_MISFIT:
-        return [f"The table is ragged or not quite causal: its model is {misfit:.0%} off in rms."]
+        return [
+            f"The table is ragged or not quite causal: its model is {misfit:.0%} off in rms, and "
+            f"most at {facts['worst_at_frequency']:.5g} Hz."
+        ]
     if at_rest > _NOTABLE_MISFIT:
         return [
             f"The table is ragged or not quite causal. Limit cycles follow it within {misfit:.1%} "

@@ -6,29 +6,55 @@ from dataclasses import replace
 import numpy as np
 
 from romflame import Complexes, InputError, Reals
-from romflame_plugins.flames.fdf.layouts import Curve
+from romflame.io import Curve, complex_curve, find_outliers
 from romflame_plugins.flames.fdf.table import FdfRow, between_amplitudes
 
 _FEWEST_POINTS = 3
 
 
-def rows_of(curves: dict[str, list[Curve]]) -> list[FdfRow]:
+def rows_of(curves: dict[str, list[Curve]], drop_outliers: bool) -> list[FdfRow]:
     """The rows of one table, from its curves by quantity."""
-    first, *others = ({c.amplitude: c for c in _distinct(each)} for each in curves.values())
-    second = others[0] if others else first
-    if first.keys() != second.keys():
-        raise InputError(
-            f"expected {' and '.join(curves)} at the same amplitudes, found {list(first)} and "
-            f"{list(second)}"
-        )
-    pairs = [(first[amplitude], second[amplitude]) for amplitude in first]
+    pairs = _polar_pairs(curves)
     if not pairs:
         raise InputError("found a table without values")
-    if len(pairs) > 1 and _is_scattered([*first.values()]):
-        return list(_on_common_amplitudes([_complex(*pair, "gain" in curves) for pair in pairs]))
-    if "gain" in curves:
-        return [_row(*pair) for pair in pairs]
-    return [_polar_row(_complex(*pair, polar=False)) for pair in pairs]
+    rows = [_row(*pair) for pair in pairs]
+    return list(map(_without_outliers, rows)) if drop_outliers else rows
+
+
+def harmonic_rows(
+    curves: dict[str, list[Curve]], order: int, fundamental: list[FdfRow]
+) -> list[FdfRow]:
+    """The rows of a higher harmonic, whose phase may turn by over half a turn between points.
+
+    It is unwrapped about `order` times the phase of the fundamental, which a delay would give it.
+    """
+    rows = []
+    for gain, phase in _polar_pairs(curves):
+        guide = min(fundamental, key=lambda row: abs(row.amplitude - (gain.amplitude or 0)))
+        expected = order * np.interp(phase.frequency, guide.phase_frequency, guide.phase)
+        row = _row(gain, replace(phase, values=_wrapped(phase.values - expected)))
+        rows.append(replace(row, phase=row.phase + expected).without(guide.outliers))
+    return rows
+
+
+def _polar_pairs(curves: dict[str, list[Curve]]) -> list[tuple[Curve, Curve]]:
+    """The gain and the phase at each amplitude."""
+    first, *others = ({c.amplitude: c for c in _distinct(each)} for each in curves.values())
+    if others and first.keys() != others[0].keys():
+        raise InputError(
+            f"expected {' and '.join(curves)} at the same amplitudes, found {list(first)} and "
+            f"{list(others[0])}"
+        )
+    is_scattered = len(first) > 1 and _is_scattered([*first.values()])
+    if "gain" in curves and not is_scattered:
+        return [(curve, others[0][amplitude]) for amplitude, curve in first.items()]
+    joined = [
+        complex_curve(first[a], *(o[a] for o in others), polar="gain" in curves) for a in first
+    ]
+    return [
+        (replace(curve, values=abs(curve.values)), replace(curve, values=np.angle(curve.values)))
+        for curve in (_on_common_amplitudes(joined) if is_scattered else joined)
+    ]
 
 
 def _is_scattered(curves: list[Curve]) -> bool:
@@ -46,19 +72,18 @@ def _distinct(curves: list[Curve]) -> list[Curve]:
     return curves
 
 
-def _complex(first: Curve, second: Curve, polar: bool) -> Curve:
-    if second is first:
-        return first
-    if not np.array_equal(first.frequency, second.frequency):
-        raise InputError(f"expected {first.origin} and {second.origin} at the same frequencies")
-    if polar:
-        return replace(first, values=first.values * np.exp(1j * second.values))
-    return replace(first, values=first.values + 1j * second.values)
-
-
-def _polar_row(curve: Curve) -> FdfRow:
-    gain, phase = abs(curve.values), np.angle(curve.values)
-    return _row(replace(curve, values=gain), replace(curve, values=phase))
+def _without_outliers(row: FdfRow) -> FdfRow:
+    frequency = np.unique(row.frequency)
+    size = float(np.sqrt(np.mean(row.gain**2)))
+    outliers = frequency[find_outliers(frequency, row.at(frequency), size)]
+    if not len(outliers):
+        return row
+    row = row.without(outliers.tolist())
+    # An outlier may have put a whole turn into the phase.
+    phase = Curve(None, row.phase_frequency, row.phase, "")
+    return replace(
+        row, phase=_unwrapped(phase, np.interp(phase.frequency, row.gain_frequency, row.gain))
+    )
 
 
 def _row(gain: Curve, phase: Curve) -> FdfRow:
@@ -91,7 +116,7 @@ def _unwrapped(phase: Curve, gain: Reals) -> Reals:
     return np.cumsum(np.append(phase.values[0], expected + _wrapped(steps - expected)))
 
 
-def _on_common_amplitudes(curves: list[Curve]) -> Iterator[FdfRow]:
+def _on_common_amplitudes(curves: list[Curve]) -> Iterator[Curve]:
     """For measurements that reach other amplitudes at each frequency."""
     frequency = np.concatenate([curve.frequency for curve in curves])
     values: Complexes = np.concatenate([curve.values for curve in curves])
@@ -110,4 +135,4 @@ def _on_common_amplitudes(curves: list[Curve]) -> Iterator[FdfRow]:
         table[near, column] = between_amplitudes(amplitude[own], values[None, own], levels[near])
     for level, row in zip(levels.tolist(), table, strict=True):
         known = ~np.isnan(row)
-        yield _polar_row(Curve(level, grid[known], row[known], curves[0].origin))
+        yield Curve(level, grid[known], row[known], curves[0].origin)

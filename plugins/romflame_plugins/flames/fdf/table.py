@@ -1,8 +1,9 @@
 """A describing function between and beyond its points."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -18,6 +19,19 @@ class FdfRow:
     gain: Reals
     phase_frequency: Reals
     phase: Reals
+    outliers: tuple[float, ...] = ()
+    """The frequencies of the points that were left out."""
+
+    def without(self, outliers: Sequence[float]) -> Self:
+        gain, phase = (~np.isin(f, outliers) for f in (self.gain_frequency, self.phase_frequency))
+        return replace(
+            self,
+            gain_frequency=self.gain_frequency[gain],
+            gain=self.gain[gain],
+            phase_frequency=self.phase_frequency[phase],
+            phase=self.phase[phase],
+            outliers=tuple(outliers),
+        )
 
     @property
     def low(self) -> float:
@@ -84,6 +98,12 @@ class FdfTable:
                 most = np.maximum(abs(guide[beyond]), abs(values[short, edge]))
                 values[short, beyond] = continued * most / np.maximum(abs(continued), most + 1e-30)
         return values[:, ends.size :].T
+
+    def on_grid(self, frequency: Reals, levels: Reals) -> Complexes:
+        """[levels, frequencies], or NaN outside the table's frequencies."""
+        rows, inside = self.rows_at(frequency), (frequency >= self.low) & (frequency <= self.high)
+        values = [between_amplitudes(self.amplitudes, rows, np.full(len(rows), a)) for a in levels]
+        return np.where(inside, values, np.nan)
 
     def at(self, frequency: Reals, amplitude: Reals) -> Complexes:
         """q/u for each pair, or NaN outside the table's frequencies."""
