@@ -69,7 +69,7 @@ class Scattering:
         fit: PassiveFit,
         frequency: Reals,
         waves: Complexes,
-        ceiling: float = 1.0,
+        passive: bool = True,
         hint: str = "",
     ) -> None:
         """Note the fit's errors, and refuse a table that no causal model follows."""
@@ -77,7 +77,7 @@ class Scattering:
         error = rms(errors)
         # Noise differs from row to row, and a wrong sign does not.
         if error > 0.003 and error > rms(np.diff(fit.at(frequency) - waves, axis=0)):
-            mirrored = fit_passive(frequency, waves.conj() / ceiling).scaled(ceiling)
+            mirrored = fit_passive(frequency, waves.conj(), passive)
             if (other := rms(mirrored.at(frequency) - waves.conj())) < error / 3:
                 [sign] = {"lag_negative", "lag_positive"} - {self.table.phase_convention}
                 raise InputError(

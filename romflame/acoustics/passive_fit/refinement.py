@@ -27,27 +27,44 @@ class Problem:
     values: Complexes
     precision: Reals
     """The weight of each frequency."""
+    is_passive: bool = True
+    """If false, the gain is free inside the band, and is led back to 1 above it."""
     watched: Reals = field(default_factory=WATCHED.copy)
     penalty: float = 0.3
-    """The weight of a gain above 1 at the `watched` frequencies."""
+    """The weight of a gain above its bound at the `watched` frequencies."""
 
     def misfit(self, fit: PassiveFit) -> float:
         """The weighted sum of the squared errors."""
         errors = (fit.at(self.omega) - self.values) * self.precision[:, None, None]
         return float(np.vdot(errors, errors).real)
 
-    def passive(self, fit: PassiveFit) -> PassiveFit:
-        """Refined under a rising penalty. What gain is then left above 1 is scaled away."""
+    def bounded(self, fit: PassiveFit) -> PassiveFit:
+        """Refined under a rising penalty. A passive fit is then scaled to a gain of at most 1."""
         problem = self
         for penalty in (0.1, 0.3, 1.0, 3.0, 10.0):
             problem = replace(problem, penalty=penalty)
             fit = problem.refined(fit)
             peaks = fit.peaks()
-            highest = gains(fit.at(peaks)).max(initial=0)
-            if highest < 1 + max(EXACT / 2, 0.1 * np.sqrt(self.misfit(fit) / self.values.size)):
+            highest = (gains(fit.at(peaks)) / self._bounds(peaks)).max(initial=0)
+            tolerance = max(EXACT / 2, 0.1 * np.sqrt(self.misfit(fit) / self.values.size))
+            if highest < 1 + (tolerance if self.is_passive else 0.01):
                 break
             problem = replace(problem, watched=np.append(problem.watched, peaks))
-        return fit.scaled(1 / max(highest + 1e-9, 1))
+        return fit.scaled(1 / max(highest + 1e-9, 1)) if self.is_passive else fit
+
+    def _bounds(self, omega: Reals) -> Reals:
+        if self.is_passive:
+            return np.ones(len(omega))
+        bounds = np.maximum(1.2 * gains(self.values) - 0.2, 1)
+        outside = np.interp(omega, [0, self.omega[0], 1, 2, 6], [*bounds[[0, 0, -1, -1]], 1])
+        inside = (omega >= self.omega[0]) & (omega <= 1)
+        return np.asarray(np.where(inside, 2 * bounds.max(), outside))
+
+    def _excess(self, fit: PassiveFit) -> tuple[Reals, Complexes, Reals]:
+        """The watched frequencies at which the gain is too high, with the values and the bounds."""
+        values, bounds = fit.at(self.watched), self._bounds(self.watched)
+        over = gains(values) > bounds
+        return self.watched[over], values[over], bounds[over, None]
 
     def refined(self, fit: PassiveFit, steps: int = 40) -> PassiveFit:
         """By Levenberg and Marquardt on the normal equations, which MINPACK would not form."""
@@ -117,8 +134,8 @@ class Problem:
 
     def _cost(self, unknowns: Reals) -> float:
         fit = self._fit(unknowns)
-        values = fit.at(self.watched)
-        excess = np.linalg.svd(values[gains(values) > 1], compute_uv=False) - 1
+        _, values, bounds = self._excess(fit)
+        excess = np.linalg.svd(values, compute_uv=False) - bounds
         penalties = np.append(self.penalty * np.maximum(excess, 0), _PULL * unknowns)
         return self.misfit(fit) + float(penalties @ penalties)
 
@@ -130,11 +147,11 @@ class Problem:
         residuals = np.moveaxis(errors, 0, -1).ravel().view(float)
         jacobian = _slopes(fit, unknowns, free, self.omega, self.precision).view(float)
         jacobian = jacobian.reshape(len(jacobian), -1)
-        omega = self.watched[gains(fit.at(self.watched)) > 1]
-        left, singular, right = np.linalg.svd(fit.at(omega))
-        slopes, over = _slopes(fit, unknowns, free, omega, self.penalty), singular > 1
+        omega, values, bounds = self._excess(fit)
+        left, singular, right = np.linalg.svd(values)
+        slopes, over = _slopes(fit, unknowns, free, omega, self.penalty), singular > bounds
         rising = np.einsum("uijf,fijk->ufk", slopes, (left[:, :, None] * right.mT[:, None]).conj())
-        rising, excess = rising.real[:, over], self.penalty * (singular[over] - 1)
+        rising, excess = rising.real[:, over], self.penalty * (singular - bounds)[over]
         return jacobian @ jacobian.T + rising @ rising.T, jacobian @ residuals + rising @ excess
 
 

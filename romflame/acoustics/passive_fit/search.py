@@ -22,7 +22,7 @@ _ORDERS = (0, 1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 28, 34, 40, 50, 60)
 _MOST_ROWS = 400
 
 
-def fit_passive(frequency: Reals, values: Complexes) -> PassiveFit:
+def fit_passive(frequency: Reals, values: Complexes, passive: bool = True) -> PassiveFit:
     """Fit a stable model whose gain is at most 1 at every frequency.
 
     Parameters
@@ -31,13 +31,15 @@ def fit_passive(frequency: Reals, values: Complexes) -> PassiveFit:
         Rising frequencies in Hz.
     values
         A reflection at each, or a scattering matrix of power waves: [frequencies, 2, 2].
+    passive
+        If false, the gain may exceed 1 as the values do, and up to six times their top frequency.
     """
     # The runs of a sweep share their table, and so its fit.
-    return _fit(frequency.astype(float).tobytes(), values.astype(complex).tobytes())
+    return _fit(frequency.astype(float).tobytes(), values.astype(complex).tobytes(), passive)
 
 
 @lru_cache(maxsize=16)
-def _fit(frequency_bytes: bytes, value_bytes: bytes) -> PassiveFit:
+def _fit(frequency_bytes: bytes, value_bytes: bytes, passive: bool) -> PassiveFit:
     frequency, values = np.frombuffer(frequency_bytes), np.frombuffer(value_bytes, np.complex128)
     ports = round((len(values) / len(frequency)) ** 0.5)
     values, top = values.reshape(-1, ports, ports), float(frequency[-1])
@@ -45,15 +47,15 @@ def _fit(frequency_bytes: bytes, value_bytes: bytes) -> PassiveFit:
     counts = np.diff(starts, append=len(frequency))
     omega = np.add.reduceat(frequency / top, starts) / counts
     means = np.asarray(np.add.reduceat(values, starts) / counts[:, None, None], complex)
-    problem = Problem(omega, means, np.ones(len(omega)))
+    problem = Problem(omega, means, np.ones(len(omega)), passive)
 
     criterion = partial(_criterion, problem)
     guesses = sorted(_guesses(problem), key=criterion)
-    best, most_poles = problem.passive(guesses[0]), 0.8 * guesses[0].order
+    best, most_poles = problem.bounded(guesses[0]), 0.8 * guesses[0].order
     for guess in guesses[1:]:
         # Where the bound on the gain has spoilt the best guess, a simpler one may overtake it.
         if guess.order < most_poles and criterion(best) > criterion(guess) + 0.1 * means.size:
-            best, most_poles = min(best, problem.passive(guess), key=criterion), 0.8 * guess.order
+            best, most_poles = min(best, problem.bounded(guess), key=criterion), 0.8 * guess.order
     return replace(_without_noise_poles(problem, best), top=top)
 
 
@@ -117,7 +119,7 @@ def _without_noise_poles(problem: Problem, fit: PassiveFit) -> PassiveFit:
             break
         fits.append(fit)
     for dropped in range(len(fits) - 1, 0, -1):
-        fit = problem.passive(fits[dropped])
+        fit = problem.bounded(fits[dropped])
         if problem.misfit(fit) < problem.misfit(fits[0]) + dropped * price:
             return fit
     return fits[0]
