@@ -9,23 +9,31 @@ from typing import NamedTuple
 
 
 class Region(NamedTuple):
-    """Frequencies in Hz, and the peak amplitudes of u that were seen over them."""
+    """A band of frequencies, and the amplitudes at which a flame was seen over it."""
 
     low: float
+    """The lowest frequency, in Hz."""
     high: float
+    """The highest frequency, in Hz."""
     smallest: float = 0.0
+    """The smallest peak amplitude of u."""
     largest: float = inf
+    """The largest peak amplitude of u."""
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """Regions that may overlap. At one frequency, all amplitudes between theirs count."""
+    """Where a flame model has evidence.
+
+    At one frequency, every amplitude counts between the smallest and the largest of its regions.
+    """
 
     regions: tuple[Region, ...]
+    """They may overlap."""
 
     @cached_property
     def bands(self) -> list[tuple[float, float]]:
-        """The frequencies, as separate stretches in rising order."""
+        """The covered frequencies in Hz, as separate stretches in rising order."""
         bands: list[tuple[float, float]] = []
         for low, high, *_ in sorted(self.regions):
             if bands and low <= bands[-1][1]:
@@ -35,13 +43,14 @@ class Coverage:
         return bands
 
     def amplitudes_at(self, frequency: float) -> tuple[float, float] | None:
-        """The smallest and the largest, or None where the frequency is not covered."""
+        """Return the smallest and largest amplitude at a frequency in Hz, or None outside."""
         here = [region for region in self.regions if region.low <= frequency <= region.high]
         if not here:
             return None
         return min(region.smallest for region in here), max(region.largest for region in here)
 
     def shared_with(self, other: "Coverage") -> "Coverage":
+        """Return what both cover."""
         if other == self:
             return self
         overlaps = (
@@ -60,7 +69,7 @@ class Coverage:
 
 
 def bridged(regions: Iterable[Region], widest_gap: float) -> tuple[Region, ...]:
-    """With each gap that is narrow enough to interpolate over shared between its neighbours."""
+    """Close each gap of at most `widest_gap` Hz, by extending its neighbours to its middle."""
     regions = tuple(regions)
     bands = Coverage(regions).bands
     middles = {

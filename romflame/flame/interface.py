@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 
 class FlameModel(ABC):
-    """Frozen, picklable data that describes a flame. Only `traits` and `kernel` are required.
+    """A flame: a causal map from u = u'/ū to q = Q'/Q̄, which starts from rest.
+
+    It is frozen data that can be pickled. Only `traits` and `kernel` are required. The other
+    methods step the kernel by default, and a model overrides them where it knows a closed form.
 
     A frozen dataclass that derives from this can be registered as a flame type as it is: its
     fields are the keys of `[flames.NAME]`.
@@ -34,15 +37,22 @@ class FlameModel(ABC):
 
     @property
     @abstractmethod
-    def traits(self) -> Traits: ...
+    def traits(self) -> Traits:
+        """What the model says about itself: its memory, its coverage and its warnings."""
 
     @abstractmethod
     def kernel(self, dt: float) -> Kernel:
-        """The model in steps of `dt`, or of the `Kernel.dt` it needs instead."""
+        """Return the model in discrete time.
+
+        Parameters
+        ----------
+        dt
+            The step in s that is asked for. A model that needs another states it as `Kernel.dt`.
+        """
 
     @property
     def members(self) -> tuple["FlameModel", ...]:
-        """The models of an ensemble, whose mean this one is."""
+        """The models of an ensemble, whose mean this one is. Any other model lists itself."""
         return (self,)
 
     def at_velocity(self, velocity: float) -> "FlameModel":
@@ -53,41 +63,65 @@ class FlameModel(ABC):
         return self
 
     def within(self, max_frequency: float) -> "FlameModel":
-        """The model as it acts in a combustor whose plane waves end at `max_frequency`."""
+        """Return the model as it acts on signals that reach up to `max_frequency`, in Hz."""
         return self
 
     def without_tail(self) -> "FlameModel":
-        """A linear model that its data support as well, without the faint tail that a fit leaves.
+        """Return the linear model without the faint tail that a fit to a table leaves.
 
-        `modes` lists only what both have.
+        The data support both models equally, so `modes` lists only the modes that both have.
         """
         return self
 
     @property
     def poles(self) -> Complexes:
-        """The poles of `transfer`."""
+        """The poles of `transfer`, in 1/s."""
         return np.zeros(0, complex)
 
     def transfer(self, s: Complexes) -> Complexes:
-        """q/u of the model linearised at rest, for an array of s in 1/s."""
+        """Return the flame transfer function (FTF): q/u of the model linearised at rest.
+
+        Parameters
+        ----------
+        s
+            Complex rates in 1/s, of any shape: s = growth rate + 2πi frequency.
+        """
         traits = self.traits
         # The step does not depend on s, so that every call evaluates the same analytic function.
         kernel, dt = self._resolving(traits.band or 16 / max(traits.memory, 1e-3), 128)
         return Taps(impulse_response(traits, kernel, dt)[:, None], dt).response(s)[..., 0]
 
     def periodic(self, frequency: Reals, u: Complexes, samples: int = 64) -> Complexes:
-        """The settled response to u(t) = Re Σₖ u[:, k] exp(2πi k frequency t), for k from 0.
+        """Return the settled answer to u(t) = Re Σₖ u[:, k] exp(2πi k frequency t), for k from 0.
 
-        `frequency` is [cases] and `u` is [cases, harmonics]. Returns q's harmonics in the same
-        shape, resolved with `samples` points per period.
+        Parameters
+        ----------
+        frequency
+            The fundamental of each case in Hz: [cases].
+        u
+            The mean and the complex harmonics of u: [cases, harmonics].
+        samples
+            The points per period that resolve the answer.
+
+        Returns
+        -------
+        Complexes
+            The mean and the harmonics of q, in the shape of `u`.
         """
         kernel, dt = self._resolving(float(frequency.max()), max(samples, 128))
         return settled_harmonics(kernel, dt, frequency, u, self.traits.memory + 4 * dt)
 
     def tabulated(self, frequency: Reals, amplitude: Reals) -> Complexes:
-        """q/u at the fundamental, for pairs of a frequency in Hz and a peak amplitude.
+        """Return the flame describing function (FDF): q/u at the fundamental, for a sine.
 
         A model with `Traits.from_table` gives its table's own value, and not that of its fit.
+
+        Parameters
+        ----------
+        frequency
+            In Hz.
+        amplitude
+            The peak amplitude of u at each frequency. The two are broadcast together.
         """
         f, a = (np.ravel(each) for each in np.broadcast_arrays(frequency, amplitude))
         return np.asarray(self.periodic(f, np.outer(a, [0, 1 + 0j]))[:, 1] / a)
@@ -99,19 +133,27 @@ class FlameModel(ABC):
         return kernel, kernel.dt or dt
 
     def own_kernels(self, dt: float) -> list[tuple[Traits, Kernel, float]]:
-        """Each member, with its kernel and the step that takes.
+        """Return the traits, the kernel and the step in s of each member, where `dt` is asked for.
 
-        An impulse must be given at that step: between two of them it would be missed.
+        An impulse must be given at a kernel's own step, since between two steps it would be missed.
         """
         kernels = [(member.traits, member.kernel(dt)) for member in self.members]
         return [(traits, kernel, kernel.dt or dt) for traits, kernel in kernels]
 
     def stepped(self, dt: float) -> Kernel:
-        """A kernel that takes steps of `dt`, whatever step the model needs inside."""
+        """Return a kernel that takes steps of `dt` seconds, whatever step it needs inside."""
         return at_step(self.kernel(dt), dt)
 
     def drive(self, u: Reals, dt: float) -> Reals:
-        """q for a signal u with samples `dt` apart, starting from rest."""
+        """Return q for a signal u, starting from rest.
+
+        Parameters
+        ----------
+        u
+            Samples of u'/ū.
+        dt
+            The time between two samples, in s.
+        """
         return Runner([self.stepped(dt)]).drive(u)
 
 
@@ -119,16 +161,16 @@ class Loader(Protocol):
     """What a flame type may ask for while it loads. Results record the files used."""
 
     def read(self, source: "DataFile | Path") -> "Dataset":
-        """A user's data file, through every registered reader."""
+        """Open a user's data file, with the reader that is registered for its format."""
 
     def signal(self, channel: "Channel") -> "Signal":
-        """One signal of such a file, with its time."""
+        """Read one signal of a data file, with its time."""
 
     def uses(self, *paths: Path) -> None:
         """Note files that the flame type reads by itself."""
 
     def flame(self, description: "str | Mapping[str, Any]") -> FlameModel:
-        """Another flame: the name of one in the case, or a table like `[flames.NAME]`."""
+        """Load another flame: the name of one in the case, or a table like `[flames.NAME]`."""
 
 
 class FlameSettings(Settings, ABC):
@@ -138,4 +180,5 @@ class FlameSettings(Settings, ABC):
     """No schema knows this class, so an override has to keep it as the table's `type`."""
 
     @abstractmethod
-    def load(self, loader: Loader) -> FlameModel: ...
+    def load(self, loader: Loader) -> FlameModel:
+        """Return the model that these keys describe, reading any file through `loader`."""

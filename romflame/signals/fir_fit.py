@@ -32,6 +32,7 @@ class SplineFilters(Filters):
     """
 
     spacing: float
+    """The time between two splines, in s."""
 
     @property
     def memory(self) -> float:
@@ -62,9 +63,14 @@ class SplineFilters(Filters):
         return values[position.reshape(np.shape(s))]
 
     def without_tail(self, frequency: Reals, tolerance: float) -> "SplineFilters":
-        """Faded out as early as changes the response at these frequencies by less than `tolerance`.
+        """Return the filters with their tail faded out, which is noise or ringing of a band's edge.
 
-        That is a share of its rms. What is left out is noise, or ringing from the band's edge.
+        Parameters
+        ----------
+        frequency
+            Where the response must be kept, in Hz.
+        tolerance
+            By how much it may change there, as a share of its rms.
         """
         s = np.asarray(2j * pi * frequency)
         whole, position = self.response(s), np.arange(len(self.mix))[:, None]
@@ -83,19 +89,28 @@ def _spline_response(x: Complexes) -> Complexes:
 
 @dataclass(frozen=True, eq=False)
 class FirFit:
+    """What `fit_fir` returns."""
+
     filters: SplineFilters
+    """Their `response(s)` continues the fitted values to any complex s."""
     quiet_above: float
-    """Where the transition ends, in Hz."""
+    """The frequency in Hz above which the gain is at most 0.3% of the highest."""
     error: float
     """The rms misfit inside the band, as a share of the rms gain."""
 
 
 def fit_fir(frequency: Reals, values: Complexes, tolerance: float | Reals = 0.005) -> FirFit:
-    """Fit [frequencies, channels] values of exp(st) responses, at rising frequencies in Hz.
+    """Fit causal filters to frequency responses, such as flame transfer functions (FTF).
 
-    They must be dense enough for a cubic spline: about eight to a turn of the phase.
-    `fit.filters.response(s)` then continues them to any complex s. `tolerance` is the misfit that
-    each channel may give up for a shorter transition, as a share of its rms gain.
+    Parameters
+    ----------
+    frequency
+        Rising frequencies in Hz, dense enough for a cubic spline: about eight to a turn of phase.
+    values
+        Complex responses, in which a lag is a negative phase: [frequencies, channels].
+    tolerance
+        The misfit that each channel may accept for a quicker fall of its gain above the band, as a
+        share of its rms gain.
     """
     from scipy.interpolate import CubicSpline
 

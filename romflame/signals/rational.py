@@ -22,11 +22,14 @@ class StateSpace(NamedTuple):
 
 
 class Rational(Settings):
-    """numerator(s) / denominator(s) × exp(-s delay), highest power of s (in 1/s) first."""
+    """A stable transfer function with a delay: numerator(s) / denominator(s) × exp(-s delay)."""
 
     numerator: Polynomial
+    """Its coefficients, with the highest power of s first. s is in 1/s."""
     denominator: Polynomial = (1.0,)
+    """Likewise, and of at least the numerator's degree."""
     delay: Delay = 0.0
+    """In s."""
 
     @model_validator(mode="after")
     def _causal_and_stable(self) -> Self:
@@ -50,14 +53,16 @@ class Rational(Settings):
 
     @property
     def poles(self) -> Complexes:
+        """The roots of the denominator, in 1/s."""
         return np.roots(self.denominator).astype(complex)
 
     def at(self, s: Complexes) -> Complexes:
+        """Return its values at complex rates s, in 1/s."""
         ratio = np.polyval(self.numerator, s) / np.polyval(self.denominator, s)
         return np.asarray(ratio * np.exp(-s * self.delay))
 
     def state_space(self) -> StateSpace:
-        """The rational part in companion form, with s scaled so that its states are of one size."""
+        """Return the rational part in companion form, scaled so that its states are of one size."""
         numerator, denominator = self._polynomials()
         order = len(denominator) - 1
         rate = abs(denominator[-1] / denominator[0]) ** (1 / max(order, 1))
@@ -71,9 +76,23 @@ class Rational(Settings):
 
 
 def exact_step(a: Reals, b: Reals, dt: float) -> tuple[Reals, Reals]:
-    """x[n] = transition x[n-1] + Σₖ drive[k] v[n-k] for x' = a x + b v, with k from 0 to 3.
+    """Discretise x' = a x + b v as x[n] = transition x[n-1] + Σₖ drive[k] v[n-k], for k = 0 to 3.
 
     The poles are kept exactly, and v is taken as the cubic through its last four samples.
+
+    Parameters
+    ----------
+    a
+        The state matrix in 1/s: [states, states].
+    b
+        The input matrix: [states, inputs].
+    dt
+        The time step in s.
+
+    Returns
+    -------
+    tuple
+        `transition`, of [states, states], and `drive`, of [4, states, inputs].
     """
     from scipy.linalg import expm
 

@@ -17,10 +17,15 @@ class ResponseFile(DataFile):
     """
 
     frequency: Key | None = None
+    """The frequencies, in Hz unless they have another unit."""
     gain: Key | None = None
+    """The magnitudes, which go with `phase`."""
     phase: Key | None = None
+    """The phases, in rad unless they have another unit."""
     real: Key | None = None
+    """The real parts, which go with `imag`."""
     imag: Key | None = None
+    """The imaginary parts."""
     response: Key | None = None
     """Complex values."""
     phase_unit: Literal["rad", "deg", "pi", "cycles"] | None = None

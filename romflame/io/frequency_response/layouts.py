@@ -24,6 +24,7 @@ class Curve:
     frequency: Reals
     """In Hz."""
     values: NDArray[Any]
+    """One at each frequency."""
     origin: str
     """The file and the column, for messages."""
     in_rms: bool = False
