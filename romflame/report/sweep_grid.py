@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romflame.arrays import Flags, Integers, Reals
+from romflame.case.keys import labelled
 from romflame.commands.sweep.result import SweepResult
 from romflame.page import marks
 
@@ -18,17 +19,6 @@ if TYPE_CHECKING:
 LABELS = marks.LABELS | {
     "threshold": "triggering amplitude (-)",
     "probability_unstable": "probability of instability (-)",
-}
-_UNITS = {
-    "m": ("length", "radius", "end_radius", "effective_length", "x"),
-    "s": ("tau", "delay", "dt", "duration"),
-    "K": ("temperature", "end_temperature"),
-    "m/s": ("velocity", "flame_speed"),
-    "Hz": ("frequency", "cutoff", "band", "max_frequency"),
-    "1/s": ("damping",),
-    "Pa": ("pressure",),
-    "W": ("power",),
-    "m³": ("volume",),
 }
 
 
@@ -67,9 +57,7 @@ class Key:
         return f"{name} = {marks.short(self.values[self.order[place]])}"
 
     def label(self, ax: "Axes", axis: str) -> None:
-        last = self.name.rpartition(".")[2]
-        unit = next((f" ({unit})" for unit, names in _UNITS.items() if last in names), "")
-        ax.set(**{f"{axis}label": self.name + (unit if self.numeric else "")})
+        ax.set(**{f"{axis}label": labelled(self.name) if self.numeric else self.name})
         if not self.numeric:
             marks.name_ticks(ax, axis, self.values)
         elif self.logarithmic:

@@ -1,5 +1,6 @@
 """`romflame sweep`"""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -43,9 +44,13 @@ def _axes(texts: list[str]) -> dict[str, list[Any]]:
 def sweep(
     case: CaseFile,
     vary: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option(metavar="KEY=VALUES", help="As A,B,C or FIRST:LAST:COUNT; repeat for a map."),
-    ],
+    ] = None,
+    points: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="Keys that move together: a row for each point."),
+    ] = None,
     over: Annotated[str, typer.Option(help="run, modes, cycles or uncertainty.")] = "run",
     hysteresis: Annotated[
         bool, typer.Option("--hysteresis", help="Sweep up, then down, carrying the state along.")
@@ -67,15 +72,18 @@ def sweep(
     A sweep that was killed goes on where it stopped, when the same command is given again.
     """
     folder = folder_for(case, out)
-    checkpoint = checkpoint_for(folder, case, vary, over, hysteresis, option, flame, changes)
+    checkpoint = checkpoint_for(
+        folder, case, vary, points, over, hysteresis, option, flame, changes
+    )
     complete(
         romflame.SweepResult,
         lambda progress: romflame.sweep(
             case,
-            _axes(vary),
+            _axes(vary or []),
             over,  # type: ignore[arg-type]
             flame,
             overrides(changes),
+            points=points,
             hysteresis=hysteresis,
             options={name.replace("-", "_"): value for name, value in overrides(option).items()},
             workers=workers,

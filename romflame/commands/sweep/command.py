@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -19,12 +19,14 @@ from romflame.commands.run.outcomes import reached_from_rest
 from romflame.commands.run.summaries import brief, sample
 from romflame.commands.sweep.result import SweepPoint, SweepResult
 from romflame.commands.uncertainty import MOST_SAMPLES, Sampling, summary_of
-from romflame.errors import InputError, choices
+from romflame.errors import InputError, choices, located
 from romflame.freqdomain.linear_stability import LinearStability
 from romflame.hooks import Registry
+from romflame.provenance import file_hashes
 from romflame.settings import NonNegative, Overrides, Positive, Settings, given_keys, validated
 from romflame.studies.checkpoint import Checkpoint
 from romflame.studies.parallel import Job, Outcome, Workers, outcome_of
+from romflame.studies.points import PointTable, TableLike
 from romflame.studies.variants import Study, Variants, portable, warnings_of
 
 MOST_POINTS = 100_000
@@ -43,11 +45,12 @@ class _Options(Settings):
 
 def sweep(
     case: CaseLike,
-    vary: Mapping[str, Iterable[Any]],
+    vary: Mapping[str, Iterable[Any]] | None = None,
     over: Analysis = "run",
     flame: FlameChoice = None,
     overrides: Overrides | None = None,
     *,
+    points: TableLike | None = None,
     hysteresis: bool = False,
     options: Mapping[str, Any] | None = None,
     workers: int | None = None,
@@ -56,22 +59,54 @@ def sweep(
     progress: Progress | None = None,
     registry: Registry | None = None,
 ) -> SweepResult:
-    """Solve the case for every combination of the values in `vary`, by dotted key.
+    """Solve a case for every combination of values of its keys.
 
-    With `hysteresis`, the first key is swept up and then down, and each run starts from the
-    oscillation that the last one ended on. `options` go to the function named by `over`. Points
-    are added to the `checkpoint` file as they finish, and those found there are not run again.
+    Parameters
+    ----------
+    case
+        The path of a case file, a dict of its keys, or a `Case`.
+    vary
+        The values of each dotted key, such as {"elements.plenum.length": [0.3, 0.4]}.
+    over
+        The command that is solved at each point.
+    flame
+        A flame in place of the case's own, as for `load_combustor`.
+    overrides
+        New values by dotted key, which hold at every point.
+    points
+        A table of keys that move together, with a row for each operating point: a data file, a
+        dict of columns, a list of rows or a DataFrame. Each row is combined with `vary`.
+    hysteresis
+        Whether to sweep the points, or else the first key, up and then down. Each run then starts
+        in the oscillation that the last one ended on.
+    options
+        Those of the command named by `over`, such as {"max_frequency": 500}.
+    workers
+        How many local cores to use; by default all.
+    scheduler
+        The address of a Dask cluster to use instead.
+    checkpoint
+        A file that points are added to as they finish. Those found there are not solved again.
+    progress
+        Is told how many points are done, and how many there are.
+    registry
+        The plugins to use; by default those that are installed.
     """
+    vary = {} if vary is None else vary
     if not (isinstance(vary, Mapping) and all(map(_is_several, vary.values()))):
         raise InputError(f'vary: expected a dict like {{"KEY": [0.3, 0.4]}}, found {vary!r:.80}')
-    axes = {key: [_plain(value) for value in values] for key, values in vary.items()}
+    varied = {key: [_plain(value) for value in values] for key, values in vary.items()}
+    table = None if points is None else PointTable.read(points, registry)
+    rows = table.points if table else [{}]
+    axes = (_axis_of(table, varied) if table else {}) | varied
     options = dict(options or {})
     _check(axes, over, hysteresis, options)
     options = given_keys(validated(_Options, options, key="option"))
     variants = Variants(load_case(case, overrides), flame, registry)
-    grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    combinations = [dict(zip(varied, each, strict=True)) for each in product(*varied.values())]
+    grid = [row | combination for row in rows for combination in combinations]
     first = _first_that_loads(variants, grid)
-    _check_that_keys_act(axes, first, over, flame)
+    _check_that_keys_act([*dict.fromkeys(chain(*rows)), *varied], first, over, flame)
 
     def prepare(values: Overrides) -> Job:
         if over != "uncertainty":
@@ -83,9 +118,7 @@ def sweep(
             sampling.values,
         )
 
-    fingerprint = repr(
-        (variants.fingerprint(first), over, options, _named_files(variants, grid, axes))
-    )
+    fingerprint = repr((variants.fingerprint(first), over, options, _named_files(variants, grid)))
     journal = Checkpoint(Path(checkpoint) if checkpoint else None)
     with Workers(workers, scheduler) as team:
         study = Study(team, journal, fingerprint, len(grid) * (1 + hysteresis), progress)
@@ -98,7 +131,7 @@ def sweep(
     outcomes = [outcome for _, outcome, _ in found]
     if all("error" in outcome for outcome in outcomes):
         raise InputError(f"every point failed; the first: {outcomes[0]['error']}")
-    points = [
+    solved = [
         SweepPoint(
             values=values,
             direction=direction,
@@ -107,7 +140,24 @@ def sweep(
         for values, outcome, direction in found
     ]
     warnings = tuple(warnings_of(outcomes, "points"))
-    return SweepResult.of(over, axes, points, warnings, first.provenance)
+    files = first.provenance.files | file_hashes(table.files if table else ())
+    provenance = first.provenance.model_copy(update={"files": files})
+    return SweepResult.of(over, axes, solved, warnings, provenance)
+
+
+def _axis_of(table: PointTable, varied: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The first key that tells the rows of a table apart, or else their numbers."""
+    keys = list(dict.fromkeys(chain(*table.points)))
+    with located(table.path):
+        if not keys:
+            raise InputError("points: expected a column with a case key, found none")
+        for key in varied.keys() & keys:
+            raise InputError(f"{key} is a column of the points, and is varied too")
+    for key in keys:
+        values = [row.get(key) for row in table.points]
+        if None not in values and len(set(map(repr, values))) == len(values):
+            return {key: values}
+    return {"point": list(range(1, len(table.points) + 1))}
 
 
 def _is_several(values: object) -> bool:
@@ -125,7 +175,9 @@ def _check(
 ) -> None:
     if over not in _OPTIONS:
         raise InputError(f"over: found {over!r}; {choices(over, _OPTIONS)}")
-    count = prod(map(len, axes.values())) if axes else 0
+    if not axes:
+        raise InputError("vary: expected keys to vary, or a table of points, found neither")
+    count = prod(map(len, axes.values()))
     if not 1 <= count <= MOST_POINTS:
         raise InputError(f"vary: expected 1 to {MOST_POINTS:,} points, found {count:,}")
     if hysteresis and over != "run":
@@ -134,18 +186,17 @@ def _check(
         raise InputError(f"{over} has no option {name!r}; {choices(name, _OPTIONS[over])}")
 
 
-def _check_that_keys_act(
-    axes: dict[str, list[Any]], first: Combustor, over: str, flame: FlameChoice
-) -> None:
+def _check_that_keys_act(keys: list[str], first: Combustor, over: str, flame: FlameChoice) -> None:
     """A key that something else overrules would give the same answer at every point."""
     uncertain = {value.key for value in first.case.uncertain} if over == "uncertainty" else set()
-    swaps = [key for key in axes if key.endswith(".model") or key == "acoustics.inputs"]
-    for key in axes:
+    swaps = [key for key in keys if key.endswith(".model") or key == "acoustics.inputs"]
+    switched = {"acoustics.cold", "acoustics.flame_response"}.intersection(keys)
+    for key in keys:
         if key in uncertain:
             raise InputError(f"vary: {key} is [[uncertain]] too, which would overrule the sweep")
         if key in swaps and flame is not None:
             raise InputError(f"vary: {key} would be overruled by the flame that was chosen")
-        if first.ignores(key) and not swaps:
+        if first.ignores(key) and not (swaps or switched):
             in_use = choices(key.split(".")[1], first.flames_loaded)
             raise InputError(f"vary: {key} is of a flame that is not in use; {in_use}")
 
@@ -161,12 +212,13 @@ def _first_that_loads(variants: Variants, grid: list[dict[str, Any]]) -> Combust
     return variants.loaded(tried[0])
 
 
-def _named_files(variants: Variants, grid: list[dict[str, Any]], axes: dict[str, list[Any]]) -> Any:
+def _named_files(variants: Variants, grid: list[dict[str, Any]]) -> Any:
     """What text values, such as the name of a flame or a path, bring in at other points."""
-    named = [(key, v) for key, values in axes.items() for v in values if isinstance(v, str | dict)]
+    texts = ({k: v for k, v in values.items() if isinstance(v, str | dict)} for values in grid)
+    named = {repr(each): each for each in texts if each}
     return [
-        outcome_of(lambda: dict(variants.loaded(grid[0] | {key: value}).provenance))  # noqa: B023
-        for key, value in named
+        outcome_of(lambda: dict(variants.loaded(grid[0] | each).provenance))  # noqa: B023
+        for each in named.values()
     ]
 
 

@@ -28,40 +28,63 @@ class Branch(Record):
     """One limit cycle at one point."""
 
     frequency: float
+    """The fundamental, in Hz."""
     amplitude: float
+    """Of u at the fundamental."""
     stable: bool
+    """Whether nothing grows on top of it."""
     in_range: bool
+    """Whether it lies within the band and the amplitude range of every flame model."""
 
 
 class SweepPoint(Record):
+    """What was found at one combination of values."""
+
     values: dict[str, Any]
+    """By dotted key."""
     direction: str | None = None
     """In a sweep for hysteresis: up or down."""
     state: str = "failed"
     """As for a run. Over cycles, "bistable" is a stable rest beside a stable cycle."""
     frequency: float | None = None
+    """Of the oscillation, or else of the least stable mode, in Hz."""
     amplitude: float | None = None
+    """Of u at the fundamental."""
     growth_rate: float | None = None
+    """Of the least stable mode at rest, in 1/s."""
     harmonics: dict[str, tuple[float, ...]] | None = None
+    """Amplitudes by signal, the fundamental first."""
     in_range: bool | None = None
+    """Whether the point lies within what its flame models cover."""
     threshold: float | None = None
     """The amplitude of the unstable cycle that parts a stable rest from an oscillation."""
     probability_unstable: float | None = None
+    """Over uncertainty: the share of the samples that are unstable."""
     spreads: dict[str, Spread] | None = None
+    """Over uncertainty: the bands of the frequency, the amplitude and the growth rate."""
     modes: tuple[Mode, ...] | None = None
+    """Over modes: all of them."""
     cycles: tuple[Branch, ...] | None = None
+    """Over cycles: all of them."""
     error: str | None = None
+    """Why the point failed, if it did."""
     warnings: tuple[str, ...] = ()
+    """Those of this point alone."""
 
 
 class SweepResult(Result):
+    """The points of a sweep. `arrays` has each figure as an array over the `axes`."""
+
     kind: ClassVar[str] = "sweep"
     figures: ClassVar[str | None] = "romflame.report.sweep:drawings"
     other_files: ClassVar[tuple[str, ...]] = ("sweep.csv",)
 
     over: str
+    """The command that was solved at each point."""
     axes: dict[str, tuple[Any, ...]]
+    """The values of each key. A table of points is one axis, named after its leading key."""
     points: tuple[SweepPoint, ...] = Field(repr=False)
+    """With the last axis changing fastest."""
 
     @classmethod
     def of(
@@ -72,13 +95,14 @@ class SweepResult(Result):
         warnings: tuple[str, ...],
         provenance: Provenance,
     ) -> Self:
+        """Return the result of these points, with their figures arranged as arrays."""
         coordinates = {key: _coordinate(values) for key, values in axes.items()}
         if points[0].direction:
             coordinates = {"direction": np.array(["up", "down"])} | coordinates
         shape = [len(values) for values in coordinates.values()]
 
-        def gridded(name: str, kind: type, units: str) -> Variable:
-            values: Any = np.array([getattr(point, name) for point in points], kind).reshape(shape)
+        def gridded(cells: list[Any], kind: type, units: str) -> Variable:
+            values: Any = np.array(cells, kind).reshape(shape)
             if points[0].direction:
                 values[1] = values[1, ::-1].copy()
             return Variable(values, tuple(coordinates), units)
@@ -86,32 +110,31 @@ class SweepResult(Result):
         arrays = {
             key: Variable(values, (key,), "as in the case") for key, values in coordinates.items()
         }
-        arrays["state"] = gridded("state", str, "1")
-        for name, units in _FIGURES.items():
-            if any(getattr(point, name) is not None for point in points):
-                arrays[name] = gridded(name, float, units)
+        arrays["state"] = gridded([point.state for point in points], str, "1")
+        for name, cells in _figures(points).items():
+            arrays[name] = gridded(cells, float, _unit(name))
+        for key, cells in _values(points).items():
+            if key not in arrays and not any(isinstance(c, str | list | dict) for c in cells):
+                arrays[key] = gridded(cells, float, "as in the case")
         fields = {"over": over, "axes": axes, "points": points, "warnings": warnings}
         return cls.model_validate(fields | {"provenance": provenance, "arrays": arrays})
 
     def headline(self) -> str:
         states = Counter(point.state.replace("_", " ") for point in self.points).most_common()
         counts = ", ".join(f"{count:,} {state}" for state, count in states)
-        return f"{counted(len(self.points), 'point')} over {' and '.join(self.axes)}: {counts}."
+        keys = " and ".join(_values(self.points) or self.axes)
+        return f"{counted(len(self.points), 'point')} over {keys}: {counts}."
 
     def _columns(self) -> dict[str, list[Any]]:
-        columns = {key: [point.values[key] for point in self.points] for key in self.axes}
-        for name in ("direction", "state", *_FIGURES, "in_range", "error"):
-            columns[name] = [getattr(point, name) for point in self.points]
-        for end in ("lower", "upper"):
-            spreads = [(point.spreads or {}).get("amplitude") for point in self.points]
-            columns[f"amplitude_{end}"] = [spread and getattr(spread, end) for spread in spreads]
-        return {name: cells for name, cells in columns.items() if any(c is not None for c in cells)}
+        before, after = _fields(self.points, "direction", "state"), ("in_range", "error")
+        return _values(self.points) | before | _figures(self.points) | _fields(self.points, *after)
 
     def tables(self) -> list[Table]:
         columns = self._columns()
-        units = {name: f" ({unit})" for name, unit in _FIGURES.items() if unit != "1"}
         names = [
-            name if name in self.axes else name.replace("_", " ") + units.get(name, "")
+            name
+            if "." in name
+            else f"{name.replace('_', ' ')} ({_unit(name)})".removesuffix(" (1)")
             for name in columns
         ]
         return [Table(f"Sweep over {self.over}", names, list(zip(*columns.values(), strict=True)))]
@@ -123,6 +146,31 @@ class SweepResult(Result):
         import pandas as pd
 
         return pd.DataFrame(self._columns())
+
+
+def _values(points: Sequence[SweepPoint]) -> dict[str, list[Any]]:
+    keys = dict.fromkeys(key for point in points for key in point.values)
+    return {key: [point.values.get(key) for point in points] for key in keys}
+
+
+def _fields(points: Sequence[SweepPoint], *names: str) -> dict[str, list[Any]]:
+    """Those that some point has."""
+    columns = {name: [getattr(point, name) for point in points] for name in names}
+    return {name: cells for name, cells in columns.items() if any(c is not None for c in cells)}
+
+
+def _figures(points: Sequence[SweepPoint]) -> dict[str, list[Any]]:
+    """The figures that some point has, and then the two ends of each band."""
+    columns = _fields(points, *_FIGURES)
+    for name in dict.fromkeys(name for point in points for name in point.spreads or ()):
+        spreads = [(point.spreads or {}).get(name) for point in points]
+        for end in ("lower", "upper"):
+            columns[f"{name}_{end}"] = [spread and getattr(spread, end) for spread in spreads]
+    return columns
+
+
+def _unit(figure: str) -> str:
+    return _FIGURES.get(figure.removesuffix("_lower").removesuffix("_upper"), "1")
 
 
 def _coordinate(values: list[Any]) -> Any:
