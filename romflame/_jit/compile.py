@@ -1,22 +1,70 @@
 """Compilation of hot loops."""
 
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_OWN_FILES = tuple(Path(__file__).parent.glob("*.py"))
 
 
 def jit(function: Function) -> Function:
-    """Compile with numba on first use, release the GIL, and keep the code between runs."""
+    """Compile a function with numba on first use, and keep the machine code between runs.
+
+    The code releases the GIL, may reorder sums, and divides by zero as numpy does.
+
+    Parameters
+    ----------
+    function
+        A function in the subset of Python that numba compiles, such as a `Kernel`'s `output`.
+    """
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no writable cache folder, or no source file, as in a notebook
         return cast(Function, numba.njit(**_OPTIONS)(function))
+    # numba watches only the function's own file, and would keep old code of those that it calls.
+    index = compiled._cache._cache_file
+    called = _files_called_from(function.__globals__) | set(map(str, _OWN_FILES))
+    index._source_stamp = index._source_stamp, sorted(map(_checksum, called))
+    return cast(Function, compiled)
+
+
+def _files_called_from(namespace: dict[str, Any]) -> set[str]:
+    """The files of the compiled functions that a module has imported, and that those have."""
+    files, waiting = set[str](), [namespace]
+    while waiting:
+        for value in filter(is_jitted, list(waiting.pop().values())):
+            if (file := value.py_func.__code__.co_filename) not in files:
+                files.add(file)
+                waiting.append(value.py_func.__globals__)
+    return files - {namespace.get("__file__")}
+
+
+@cache
+def _checksum(file: str) -> int:
+    return zlib.crc32(Path(file).read_bytes()) if Path(file).is_file() else 0
+
+
+def compiled_only(function: Function) -> Function:
+    """`jit` for a function that uses vectors or `inlined` helpers, which Python cannot run."""
+    compiled = jit(function)
+    vars(compiled)["compiled_only"] = True
+    return compiled
+
+
+def interpreted(function: Function) -> Function:
+    """The Python function that a compiled one was made from, if Python can run it."""
+    if getattr(function, "compiled_only", False):
+        return function
+    return cast(Function, getattr(function, "py_func", function))
 
 
 def inlined(function: Function) -> Function:
