@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from romflame._jit.compile import inlined
@@ -67,6 +68,31 @@ def store(typing: Any, pointer: Any, position: Any, value: Any) -> Any:
 
 
 @_typed
+def next_lanes(typing: Any, position: Any) -> Any:
+    """position + LANES, hidden from LLVM, which would unroll a short loop to its detriment."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = arguments[0].type
+        following = builder.add(arguments[0], word(LANES))
+        return builder.asm(ir.FunctionType(word, [word]), "", "=r,0", [following], False)
+
+    return types.int64(types.int64), generate
+
+
+@_typed
+def offset(typing: Any, pointer: Any, position: Any) -> Any:
+    """The pointer that is `position` words further on, or the same for a tuple of pointers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if not isinstance(pointer, types.UniTuple):
+            return builder.gep(arguments[0], [arguments[1]])
+        each = cgutils.unpack_tuple(builder, arguments[0])
+        return cgutils.pack_array(builder, [builder.gep(one, [arguments[1]]) for one in each])
+
+    return pointer(pointer, types.int64), generate
+
+
+@_typed
 def lane_sum(typing: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         total = arguments[0]
@@ -78,12 +104,17 @@ def lane_sum(typing: Any, value: Any) -> Any:
     return types.float32(_lanes), generate
 
 
+def broadcast(builder: Any, scalar: Any, size: int) -> Any:
+    """The LLVM instructions that put one float32 value into every lane of a vector."""
+    undefined = ir.VectorType(ir.FloatType(), size)(ir.Undefined)
+    first = builder.insert_element(undefined, scalar, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, size)(None))
+
+
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _lanes:
         return value
-    scalar = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, _INDEX(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
+    return broadcast(builder, context.cast(builder, value, kind, types.float32), LANES)
 
 
 def _lanewise(instruction: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
@@ -120,31 +151,20 @@ def zeros() -> Any:
     return _first(0.0, 0.0)
 
 
-@inlined
-def combine(total: Any, rows: Any, row: int, factors: Any, factor: int, count: int) -> Any:
-    """total + Σⱼ factors[factor + j] × (the j-th lanes from rows[row]); `count` is rounded up to 4.
-
-    Four sums run side by side, since each multiply-add has to wait for the one before.
-    """
-    second = third = fourth = zeros()
-    for j in range(0, count, 4):
-        at = row + j * LANES
-        total = total + load(rows, at) * factors[factor + j]
-        second = second + load(rows, at + LANES) * factors[factor + j + 1]
-        third = third + load(rows, at + 2 * LANES) * factors[factor + j + 2]
-        fourth = fourth + load(rows, at + 3 * LANES) * factors[factor + j + 3]
-    return (total + second) + (third + fourth)
-
-
 def padded(size: int, multiple: int = LANES) -> int:
     return -(-size // multiple) * multiple
 
 
-def in_lanes(matrix: Reals) -> Reals:
-    """[..., channels] as [groups of channels, ..., LANES], filled up with zeros."""
+def whole_lanes(matrix: Reals) -> Reals:
+    """[..., channels] in float32, with the channels filled up with zeros to whole lanes."""
     filled = np.zeros((*matrix.shape[:-1], padded(matrix.shape[-1])), np.float32)
     filled[..., : matrix.shape[-1]] = matrix
-    return np.moveaxis(filled.reshape(*matrix.shape[:-1], -1, LANES), -2, 0)
+    return filled
+
+
+def in_lanes(matrix: Reals) -> Reals:
+    """[..., channels] as [groups of channels, ..., LANES], filled up with zeros."""
+    return np.moveaxis(whole_lanes(matrix).reshape(*matrix.shape[:-1], -1, LANES), -2, 0)
 
 
 class Words:

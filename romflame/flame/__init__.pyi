@@ -6,13 +6,15 @@ from .fir_bank import FilterBank as FilterBank
 from .fir_bank import bank_advance as bank_advance
 from .fir_bank import bank_output as bank_output
 from .fir_bank import filter_bank as filter_bank
-from .history import FLOAT32_NOISE as FLOAT32_NOISE
 from .history import HistoryFlame as HistoryFlame
 from .interface import FlameModel as FlameModel
 from .interface import FlameSettings as FlameSettings
 from .interface import Loader as Loader
 from .kernel import Kernel as Kernel
+from .linearise import FLOAT32_NOISE as FLOAT32_NOISE
+from .linearise import rounding_noise as rounding_noise
 from .network import DenseNetwork as DenseNetwork
 from .network import Layer as Layer
 from .periodic_forcing import settled_harmonics as settled_harmonics
+from .scaling import TimeScaled as TimeScaled
 from .traits import Traits as Traits

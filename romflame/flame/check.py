@@ -7,6 +7,7 @@ from math import ceil, isfinite, pi
 
 import numpy as np
 
+from romflame._jit.compile import interpreted
 from romflame.arrays import Complexes, Reals
 from romflame.flame.interface import FlameModel
 from romflame.flame.kernel import Kernel, Runner
@@ -19,12 +20,23 @@ _PLAIN_STEPS = 1500  # interpreted code is slow
 def check_flame(
     model: FlameModel, *, amplitude: float | None = None, tolerance: float = 0.01
 ) -> None:
-    """Raise an `AssertionError` that lists every way in which a model breaks the contract.
+    """Test a flame model against the contract that every solver relies on.
 
     >>> check_flame(romflame.load_flame({"type": "n_tau", "n": 1, "tau": 0.002}))
 
-    It is forced with a peak `amplitude`, by default the middle of its range or 0.5. Its frequency
-    responses must match its kernel within `tolerance`, as a share of the largest answer.
+    Parameters
+    ----------
+    model
+        The model, as `load_flame` returns it.
+    amplitude
+        The peak of u that it is forced with. By default the middle of its range, or 0.5.
+    tolerance
+        How closely `transfer` and `periodic` must match the kernel, as a share of the largest q.
+
+    Raises
+    ------
+    AssertionError
+        It lists every way in which the model breaks the contract, and how to mend it.
     """
     if not isinstance(model, FlameModel):
         raise TypeError(f"expected a flame model, as load_flame returns, found {model!r:.80}")
@@ -52,10 +64,7 @@ def _plain(kernel: Kernel) -> Kernel:
     """The same kernel, interpreted. One that calls others can only do so compiled."""
     if kernel.parts:
         return replace(kernel, parts=tuple(map(_plain, kernel.parts)))
-    output = getattr(kernel.output, "py_func", kernel.output)
-    return replace(
-        kernel, output=output, advance=getattr(kernel.advance, "py_func", kernel.advance)
-    )
+    return replace(kernel, output=interpreted(kernel.output), advance=interpreted(kernel.advance))
 
 
 class _Trial:

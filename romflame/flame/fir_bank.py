@@ -12,37 +12,65 @@ from typing import Any
 
 import numpy as np
 
-from romflame._jit.compile import inlined, jit
-from romflame._jit.simd import LANES, Words, combine, floats, in_lanes, integers, load, store, zeros
+from romflame._jit.compile import compiled_only, inlined
+from romflame._jit.matrix import NARROWEST, ROWS_AT_ONCE, add_product
+from romflame._jit.simd import (
+    LANES,
+    Words,
+    floats,
+    in_lanes,
+    integers,
+    load,
+    next_lanes,
+    offset,
+    padded,
+    store,
+    whole_lanes,
+    zeros,
+)
 from romflame.arrays import Reals
 
-# The header of the parameters: three sizes, five tables, and five places in the state.
-_BLOCK, _GROUPS, _PARTITIONS, _HEAD, _SPECTRA, _FORWARD, _TURNS, _TWIST = range(8)
-_PAST, _SAMPLES, _PENDING, _HISTORY, _WORK = range(8, 13)
-# The first words of the state: steps into the block, and the newest spectrum of the history.
-_STEP, _NEWEST = 0, 1
+# The header of the parameters: four sizes, five tables, and four places in the state.
+_BLOCK, _WIDTH, _STRIDE, _PARTITIONS, _HEAD, _SPECTRA, _FORWARD, _TURNS, _TWIST = range(9)
+_SAMPLES, _PENDING, _HISTORY, _WORK = range(9, 13)
+# The first words of the state: steps into the block, the newest spectrum of the history, and the
+# place among the pending sums of those for the coming step.
+_STEP, _NEWEST, _COMING = range(3)
 
 
 @dataclass(frozen=True, eq=False)
 class FilterBank:
-    """The start of a kernel's parameters and state; the kernel's own follow these."""
+    """FIR filters on one input, prepared for `bank_output` and `bank_advance`."""
 
     parameters: Reals
+    """The start of a kernel's parameters; the kernel's own follow these."""
     state_size: int
+    """The length of the bank's state, which is the start of the kernel's."""
 
 
 def filter_bank(taps: Reals) -> FilterBank:
-    """Prepare [taps, channels], newest first, for `bank_output` and `bank_advance`."""
+    """Prepare the filters yⱼ[n] = Σₖ taps[k, j] u[n - k] for use inside a compiled kernel.
+
+    Parameters
+    ----------
+    taps
+        [taps, channels], newest first and one step of the kernel apart.
+
+    Returns
+    -------
+    FilterBank
+        The parameters and the size of the state that `bank_output` and `bank_advance` take.
+    """
     block = 2 ** min(max(round(log2(sqrt(5 * len(taps)))), 3), 8)
     partitions = max(1, -(-(len(taps) - 1) // block))
-    filters = np.zeros(((partitions + 1) * block + 4, taps.shape[1]))
+    filters = np.zeros(((partitions + 1) * block + ROWS_AT_ONCE, taps.shape[1]))
     filters[: len(taps)] = taps
     bits = block.bit_length() - 1
     bins = np.array([int(f"{k:0{bits}b}"[::-1], 2) for k in range(block)])  # as the FFT wants them
     twist = np.exp(0.5j * np.pi / block * np.arange(block))
 
     # A block p blocks ago acts through the lags pB ± (B - 1); the negative ones wrap with a sign.
-    blocks = filters[:-4].reshape(partitions + 1, block, -1)
+    blocks = filters[:-ROWS_AT_ONCE].reshape(partitions + 1, block, -1)
     spectra = np.fft.fft((blocks[1:] - 1j * blocks[:-1]) * twist[:, None], axis=1)[:, bins]
     forward = np.fft.fft(np.diag(twist), axis=1)[:, bins]
     turns = np.exp(2j * np.pi / block * np.arange(block // 2))
@@ -50,74 +78,91 @@ def filter_bank(taps: Reals) -> FilterBank:
     def pairs(values: Any, axis: int) -> Any:
         return np.stack([values.real, values.imag], axis)
 
-    words, state = Words(13), Words(2)
-    groups = -(-taps.shape[1] // LANES)
-    header = [block, groups, partitions]
+    words, state = Words(13), Words(3)
+    stride = padded(taps.shape[1])
+    header = [block, padded(taps.shape[1], NARROWEST), stride, partitions]
     header += [
-        words.add(in_lanes(filters[: block + 4])),
+        words.add(whole_lanes(filters[: block + ROWS_AT_ONCE])),
         words.add(in_lanes(pairs(spectra.swapaxes(0, 1), -2))),
-        words.add(in_lanes(pairs(forward, -1).reshape(block, -1))),
+        words.add(pairs(forward[::-1], -1)),
         words.add(pairs(turns, -1)),
         words.add(pairs(twist / block, -1)),
     ]
-    width = groups * LANES
-    for size in (width, block + 4, block * width, 2 * block * partitions, 2 * block * LANES):
+    for size in (block + ROWS_AT_ONCE, block * stride, 2 * block * partitions, 2 * block * LANES):
         header.append(state.add(np.zeros(size)))
     return FilterBank(words.packed(header), state.size // 2)
 
 
 @inlined
-def bank_lanes(parameters: Reals, state: Reals, group: int, u: float) -> Any:
-    """Sixteen channels at the new step, were u its value."""
-    layout = integers(parameters)
-    newest_tap = load(floats(parameters), layout[_HEAD] + group * (layout[_BLOCK] + 4) * LANES)
-    return load(floats(state), layout[_PAST] + group * LANES) + newest_tap * u
+def bank_outputs(parameters: Reals, state: Reals, u: float, channels: Any) -> None:
+    """Write every channel at the new step, were u its value, to the pointer `channels`."""
+    layout, tables, values = integers(parameters), floats(parameters), floats(state)
+    past, newest_tap = layout[_PENDING] + integers(state)[_COMING], layout[_HEAD]
+    at = 0
+    while at < layout[_STRIDE]:
+        store(channels, at, load(values, past + at) + load(tables, newest_tap + at) * u)
+        at = next_lanes(at)
 
 
-@jit
+@compiled_only
 def bank_output(parameters: Reals, state: Reals, channel: int, u: float) -> float:
-    """One channel at the new step, were u its value."""
+    """Return one channel of a `FilterBank` at the new step, without committing the step.
+
+    Parameters
+    ----------
+    parameters, state
+        Those of a kernel, which start with the bank's.
+    channel
+        The column of the taps, counted from 0.
+    u
+        The input at the new step.
+    """
     layout = integers(parameters)
-    newest_tap = layout[_HEAD] + channel // LANES * (layout[_BLOCK] + 4) * LANES + channel % LANES
-    return float(floats(state)[layout[_PAST] + channel] + floats(parameters)[newest_tap] * u)
+    past = floats(state)[layout[_PENDING] + integers(state)[_COMING] + channel]
+    return float(past + floats(parameters)[layout[_HEAD] + channel] * u)
 
 
-@jit
+@compiled_only
 def bank_advance(parameters: Reals, state: Reals, u: float) -> None:
-    """Commit u, and sum what the past adds to the next step."""
-    _advance(integers(parameters), floats(parameters), integers(state), floats(state), u)
+    """Commit a step of a `FilterBank`, and sum what the past adds to the next one.
 
-
-@inlined
-def _advance(layout: Any, tables: Any, counters: Any, values: Any, u: float) -> None:
+    Parameters
+    ----------
+    parameters, state
+        Those of a kernel, which start with the bank's.
+    u
+        The input at the step that is committed.
+    """
+    layout, tables = integers(parameters), floats(parameters)
+    counters, values = integers(state), floats(state)
     block, step = layout[_BLOCK], counters[_STEP] + 1
     newest = layout[_SAMPLES] + block - step  # samples run newest first, like the taps
     values[newest] = u
     if step == block:
-        _remember_block(layout, tables, counters, values)
-        for group in range(layout[_GROUPS]):
-            _sum_spectra(layout, tables, counters[_NEWEST], values, group)
-            _transform_back(layout, tables, values, group)
+        _start_block(layout, tables, counters, values)
         step = 0
-    counters[_STEP] = step
-    for group in range(layout[_GROUPS]):
-        pending = load(values, layout[_PENDING] + (group * block + step) * LANES)
-        second_tap = layout[_HEAD] + (group * (block + 4) + 1) * LANES
-        past = combine(pending, tables, second_tap, values, newest, step)
-        store(values, layout[_PAST] + group * LANES, past)
+    stride, width = layout[_STRIDE], layout[_WIDTH]
+    counters[_STEP], counters[_COMING] = step, step * stride
+    sums, samples = offset(values, layout[_PENDING] + step * stride), offset(values, newest)
+    second_tap = offset(tables, layout[_HEAD] + stride)
+    add_product((sums,), (samples,), second_tap, step, width)
 
 
 @inlined
-def _remember_block(layout: Any, tables: Any, counters: Any, values: Any) -> None:
-    block, samples = layout[_BLOCK], layout[_SAMPLES]
-    for j in range(block // 2):
-        first, last = samples + j, samples + block - 1 - j
-        values[first], values[last] = values[last], values[first]
+def _start_block(layout: Any, tables: Any, counters: Any, values: Any) -> None:
+    """Transform the block that has ended, and sum what all earlier blocks add to the next."""
+    block = layout[_BLOCK]
     counters[_NEWEST] = (counters[_NEWEST] or layout[_PARTITIONS]) - 1
     spectrum = layout[_HISTORY] + counters[_NEWEST] * 2 * block
-    for at in range(0, 2 * block, LANES):
-        rows = layout[_FORWARD] + at * block
-        store(values, spectrum + at, combine(zeros(), tables, rows, values, samples, block))
+    at = spectrum
+    while at < spectrum + 2 * block:
+        store(values, at, zeros())
+        at = next_lanes(at)
+    samples, forward = offset(values, layout[_SAMPLES]), offset(tables, layout[_FORWARD])
+    add_product((offset(values, spectrum),), (samples,), forward, block, 2 * block)
+    for group in range(layout[_STRIDE] // LANES):
+        _sum_spectra(layout, tables, counters[_NEWEST], values, group)
+        _transform_back(layout, tables, values, group)
 
 
 @inlined
@@ -164,4 +209,4 @@ def _transform_back(layout: Any, tables: Any, values: Any, group: int) -> None:
     for j in range(block):
         at, twist = work + 2 * j * LANES, layout[_TWIST] + 2 * j
         pending = load(values, at) * tables[twist] + load(values, at + LANES) * tables[twist + 1]
-        store(values, layout[_PENDING] + (group * block + j) * LANES, pending)
+        store(values, layout[_PENDING] + j * layout[_STRIDE] + group * LANES, pending)

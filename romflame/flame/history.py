@@ -11,7 +11,7 @@ from romflame.arrays import Complexes, Reals
 from romflame.errors import InputError
 from romflame.flame.interface import FlameModel
 from romflame.flame.kernel import Kernel
-from romflame.flame.linearise import small_amplitude
+from romflame.flame.linearise import FLOAT32_NOISE, small_amplitude
 from romflame.flame.network import DenseNetwork
 from romflame.flame.network_kernel import network_kernel
 from romflame.flame.traits import Traits
@@ -19,7 +19,7 @@ from romflame.signals.band import BandBasis
 from romflame.signals.filters import BandFilters, Filters, Taps
 from romflame.signals.periodic import harmonic_rates, harmonics_of, phasors
 
-FLOAT32_NOISE = 1e-7
+_LONGEST_HISTORY = 2.0  # s; far beyond any flame's, so that it shows a dt in ms
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,11 @@ class HistoryFlame(FlameModel):
     def __post_init__(self) -> None:
         if not (self.dt > 0 and self.taps >= 1):
             raise InputError(f"expected dt > 0 and taps >= 1, found {self.dt} and {self.taps}")
+        if (self.taps - 1) * self.dt > _LONGEST_HISTORY:
+            raise InputError(
+                f"dt: expected a history of at most {_LONGEST_HISTORY:g} s, found {self.taps} taps "
+                f"that are {self.dt:g} s apart; `dt` is in s"
+            )
         if self.band is not None and not 0 < self.band <= 0.5 / self.dt:
             raise InputError(
                 f"band: expected at most the taps' Nyquist frequency, {0.5 / self.dt:.6g} Hz for "

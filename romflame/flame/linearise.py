@@ -8,6 +8,16 @@ from romflame.arrays import Reals
 from romflame.flame.kernel import Kernel, Runner
 from romflame.flame.traits import Traits
 
+FLOAT32_NOISE = 1e-7
+"""The rounding noise in a q of order 1 that is computed in float32."""
+
+
+def rounding_noise(q: Reals) -> float:
+    """Three standard deviations of the noise in values that vary smoothly along axis 0."""
+    # The largest few fourth differences may be the corners of a ReLU. Those of white noise have a
+    # standard deviation of √70, and 80% of them are below 1.28 times that.
+    return float(3 * np.quantile(abs(np.diff(q, 4, axis=0)), 0.8) / (1.28 * np.sqrt(70)))
+
 
 def small_amplitude(noise_floor: float) -> float:
     """An amplitude that balances a model's rounding noise against its nonlinearity."""

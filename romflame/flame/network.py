@@ -9,7 +9,19 @@ import numpy as np
 
 from romflame.arrays import Reals
 
-Activation = Literal["tanh", "sigmoid", "relu", "square", "elu", "softplus", "erf", "gelu"]
+Activation = Literal[
+    "linear",
+    "product",
+    "tanh",
+    "sigmoid",
+    "relu",
+    "square",
+    "elu",
+    "softplus",
+    "erf",
+    "gelu",
+    "gelu_tanh",
+]
 
 
 def _erf(x: Reals, alpha: float) -> Reals:
@@ -19,6 +31,8 @@ def _erf(x: Reals, alpha: float) -> Reals:
 
 
 ACTIVATIONS: dict[Activation, Callable[[Reals, float], Reals]] = {
+    "linear": lambda x, alpha: x,
+    "product": lambda x, alpha: x,
     "tanh": lambda x, alpha: np.tanh(x),
     "sigmoid": lambda x, alpha: 0.5 + 0.5 * np.tanh(0.5 * x),
     "relu": lambda x, alpha: np.where(x > 0, x, alpha * x),
@@ -27,19 +41,26 @@ ACTIVATIONS: dict[Activation, Callable[[Reals, float], Reals]] = {
     "softplus": lambda x, alpha: np.logaddexp(x, 0),
     "erf": _erf,
     "gelu": lambda x, alpha: 0.5 * x * (1 + _erf(x * np.sqrt(0.5), alpha)),
+    "gelu_tanh": lambda x, alpha: (
+        0.5 * x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+    ),
 }
 
 
 class Layer(NamedTuple):
+    """Units of a `DenseNetwork` that share an activation, and do not feed each other."""
+
     activation: Activation
+    """With "product", each unit's sum is multiplied by the same unit of the layer before."""
     size: int
+    """The number of units."""
     alpha: float = 0.0
     """What scales the negative side of `relu` and `elu`."""
 
 
 @dataclass(frozen=True, eq=False)
 class DenseNetwork:
-    """Units in layers, each fed by the inputs and by any units of earlier layers:
+    """A feed-forward network. Each unit is fed by the inputs x and by units of earlier layers:
 
         unit = activation(inputs · x + links · units + bias)
 
@@ -49,15 +70,29 @@ class DenseNetwork:
     """
 
     inputs: Reals
+    """[units + 1, inputs]: the weights on x."""
     links: Reals
+    """[units + 1, units]: the weights on the units of earlier layers."""
     bias: Reals
+    """[units + 1]"""
     layers: tuple[Layer, ...] = ()
+    """The units in their order, layer by layer."""
 
     @classmethod
     def stack(
         cls, weights: Sequence[Reals], biases: Sequence[Reals], activation: Activation = "tanh"
     ) -> Self:
-        """A multi-layer perceptron from its [outputs, inputs] matrices; the last has one row."""
+        """Build a multi-layer perceptron.
+
+        Parameters
+        ----------
+        weights
+            The [outputs, inputs] matrix of each layer. The last has one row.
+        biases
+            The [outputs] vector of each layer.
+        activation
+            That of every layer but the last.
+        """
         starts = np.cumsum([0, *map(len, weights)])
         inputs = np.zeros((starts[-1], weights[0].shape[1]))
         inputs[: starts[1]] = weights[0]
@@ -68,6 +103,7 @@ class DenseNetwork:
         return cls(inputs, links, np.concatenate(biases).astype(float), layers)
 
     def rows(self) -> Iterator[tuple[Layer, slice]]:
+        """Each layer, with its rows in the arrays."""
         start = 0
         for layer in self.layers:
             yield layer, slice(start, start + layer.size)
@@ -86,7 +122,11 @@ class DenseNetwork:
 
     def __call__(self, x: Reals) -> Reals:
         """The output for each row of [cases, inputs], in float64."""
-        units = np.empty((len(self.bias) - 1, len(x)))
+        return np.asarray(self.units(x)[-1])
+
+    def units(self, x: Reals) -> Reals:
+        """[units + 1, cases]: the value of every unit, and then of the output."""
+        units = np.empty((len(self.bias), len(x)))
 
         def summed(rows: slice, inputs: slice, links: slice) -> Reals:
             if links.stop:
@@ -100,7 +140,10 @@ class DenseNetwork:
 
         for (layer, rows), span in zip(self.rows(), self._spans, strict=False):
             units[rows] = ACTIVATIONS[layer.activation](summed(rows, *span), layer.alpha)
-        return np.asarray(summed(slice(-1, None), *self._spans[-1])[0])
+            if layer.activation == "product":
+                units[rows] *= units[rows.start - layer.size : rows.start]
+        units[-1:] = summed(slice(-1, None), *self._spans[-1])
+        return units
 
     def after(self, matrix: Reals) -> Self:
         """The network whose inputs pass through [inputs, new inputs] first."""
