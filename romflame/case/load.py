@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from romflame.case.schema import Case, CaseLike, load_case
 from romflame.errors import InputError, choices, located
 from romflame.flame.interface import FlameModel, FlameSettings
+from romflame.flame.scaling import VelocityScaling
 from romflame.hooks import Registry, installed_registry
 from romflame.io import Channel, DataFile, Dataset, Signal, read_dataset, read_signal
 from romflame.provenance import Provenance, file_hashes
@@ -18,6 +19,11 @@ from romflame.settings import Overrides, validated
 
 FlameLike = str | Mapping[str, Any] | FlameModel | FlameSettings
 """The name of a flame of the case, a table with a `type`, or a flame object."""
+
+_DEEPEST = 8
+"""How many flames, such as ensembles, may stand one inside the other around a flame."""
+_MOST_PARTS = 1000
+"""How many flames one may be made of, counting each as often as it is used."""
 
 
 class CaseLoader:
@@ -29,6 +35,8 @@ class CaseLoader:
         self._files: list[Path] = [case.source] if case.source else []
         self._loaded: dict[str, FlameModel | None] = {}
         self._resolved: dict[str, Any] = {}
+        self._part_counts: dict[str, int] = {}
+        self._open_counts: list[int] = []  # the parts so far of each flame that is being loaded
 
     def uses(self, *paths: Path) -> None:
         self._files += paths
@@ -45,25 +53,53 @@ class CaseLoader:
 
     def flame(self, description: FlameLike) -> FlameModel:
         if not isinstance(description, str):
-            return self._load(description, "")
+            return self._counted(description, "")
         name = description
         if name not in self.case.flames:
             raise InputError(f"no flame is named {name!r}; {choices(name, self.case.flames)}")
         if name not in self._loaded:
             self._loaded[name] = None
             try:
-                self._loaded[name] = self._load(self.case.flames[name], name)
+                self._loaded[name] = self._counted(self.case.flames[name], name)
             finally:
                 if self._loaded[name] is None:
                     del self._loaded[name]
+        else:
+            self._add_parts(self._part_counts.get(name, 0))
         model = self._loaded[name]
         if model is None:
             raise InputError(f"the flame {name!r} contains itself")
         return model
 
+    def _counted(self, description: object, name: str) -> FlameModel:
+        """Load a flame, unless its parts multiply beyond what could ever be run."""
+        if len(self._open_counts) > _DEEPEST:
+            raise InputError(
+                f"expected ensembles nested at most {_DEEPEST} deep, found more; list their "
+                "members in one ensemble"
+            )
+        self._open_counts.append(0)
+        try:
+            model = self._load(description, name)
+        finally:
+            count = self._open_counts.pop()
+        self._part_counts[name] = max(count, len(model.members))
+        self._add_parts(self._part_counts[name])
+        return model
+
+    def _add_parts(self, count: int) -> None:
+        if self._open_counts:
+            self._open_counts[-1] += count
+            if self._open_counts[-1] > _MOST_PARTS:
+                raise InputError(
+                    f"expected at most {_MOST_PARTS} members, with those of nested ensembles, "
+                    f"found {self._open_counts[-1]} or more"
+                )
+
     def _load(self, description: object, name: str) -> FlameModel:
         key = f"flames.{name}" if name else ""
         resolved: dict[str, Any] = {"type": type(description).__name__}
+        scaling = VelocityScaling()
         if isinstance(description, Mapping):
             keys = dict(description)
             if not name and any("." in str(each) for each in keys):
@@ -74,6 +110,9 @@ class CaseLoader:
                     given if isinstance(given, type) else self.registry.flame_types.require(given)
                 )
             resolved["type"] = getattr(given, "__name__", given)
+            shared = {each: keys.pop(each) for each in scaling.keys_left_by(kind) if each in keys}
+            scaling = validated(VelocityScaling, shared, None, key)
+            resolved |= scaling.model_dump(exclude_none=True)
             description = validated(kind, keys, self.case.folder, key)
             if is_dataclass(kind):
                 resolved |= TypeAdapter(kind).dump_python(description, mode="json", fallback=repr)
@@ -86,8 +125,9 @@ class CaseLoader:
                     f"expected a table with a type or a flame model, found {description!r:.80}; "
                     "a function becomes one as romflame.HistoryFlame(function, dt, taps)"
                 )
+            model = scaling.applied_to(description)
         self._resolved.setdefault(name or "given", resolved)
-        return description
+        return model
 
     @property
     def flames_loaded(self) -> tuple[str, ...]:
@@ -130,8 +170,25 @@ def load_flame(
     overrides: Overrides | None = None,
     registry: Registry | None = None,
 ) -> FlameModel:
-    """The flame model of a case (its first in use, or the one named), or of a model file, or of
-    a table such as {"type": "n_tau", "n": 1, "tau": 0.002}."""
+    """Load one flame model, to drive it, to check it, or to hand it to several commands.
+
+    Parameters
+    ----------
+    source
+        A case, a model file (`.onnx`), a flame object, or a table such as
+        `{"type": "n_tau", "n": 1, "tau": 0.002}`.
+    flame
+        The name of a flame of the case. By default it is the first one in use.
+    overrides
+        New values by dotted key, such as `{"flames.slit.radius": 0.002}`.
+    registry
+        The plugins that offer flame types. By default, those that are installed.
+
+    Returns
+    -------
+    FlameModel
+        The model, which maps u = u'/ū to q = Q'/Q̄.
+    """
     return resolve_flame(source, flame, overrides, registry)[0]
 
 

@@ -12,6 +12,7 @@ from romflame.case.load import FlameLike, resolve_flame
 from romflame.case.schema import CaseLike
 from romflame.errors import InputError
 from romflame.flame.describing_function import forced_harmonics
+from romflame.flame.ensemble import MeanFlame
 from romflame.flame.traits import Traits
 from romflame.hooks import Registry
 from romflame.io import Variable, csv_text
@@ -25,31 +26,43 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_POINTS = 1_000_000
+FAINT = 1e-6
+"""A harmonic below this share of the strongest fundamental is rounding noise."""
+_FREQUENCIES, _AMPLITUDES = (1e-3, 1e6), (1e-12, 1e6)
 
 
 class ResponsePoint(Record):
     """The answer to u = amplitude × cos(2π frequency t)."""
 
     frequency: float
+    """In Hz."""
     amplitude: float
+    """The peak of u."""
     gain: float
+    """The amplitude of q's fundamental over that of u."""
     phase: float
     """In rad, between -π and π; a lag is negative."""
     harmonics: tuple[float, ...]
     """Amplitudes of q, the fundamental first."""
     harmonic_phases: tuple[float, ...]
+    """Their phases, in rad."""
     gain_std: float | None = None
-    """The spread over an ensemble's members, like `phase_std`."""
+    """The standard deviation of the gain over an ensemble's members."""
     phase_std: float | None = None
+    """That of the phase, in rad."""
 
 
 class ResponseResult(Result):
+    """What `response` found: a flame's gain, phase and harmonics over frequency and amplitude."""
+
     kind: ClassVar[str] = "response"
     figures: ClassVar[str | None] = "romflame.report.response:drawings"
     other_files: ClassVar[tuple[str, ...]] = ("response.csv",)
 
     points: tuple[ResponsePoint, ...] = Field(repr=False)
+    """Every frequency at the first amplitude, then at the second, and so on."""
     flame: FlameReport
+    """The flame model, and where it can be trusted."""
 
     @property
     def describing_function(self) -> Complexes:
@@ -60,17 +73,24 @@ class ResponseResult(Result):
     def _columns(self) -> dict[str, Reals]:
         table = self.describing_function
         frequency, amplitude = (self.arrays[name].values for name in ("frequency", "amplitude"))
-        return {
+        columns = {
             "frequency [Hz]": np.tile(frequency, len(amplitude)),
             "amplitude": np.repeat(amplitude, len(frequency)),
             "gain": abs(table).ravel(),
             "phase [rad]": np.unwrap(np.angle(table)).ravel(),
         }
+        gains = self.arrays["harmonics"].values / amplitude[:, None, None]
+        if abs(gains[..., 1:]).max(initial=0) > FAINT * abs(table).max():
+            for order, gain in enumerate(np.moveaxis(gains[..., 1:], -1, 0), 2):
+                columns[f"harmonic {order} gain"] = abs(gain).ravel()
+                columns[f"harmonic {order} phase [rad]"] = np.unwrap(np.angle(gain)).ravel()
+        return columns
 
     def files(self) -> dict[str, Content]:
         return {"response.csv": csv_text(self._columns())}
 
     def to_dataframe(self) -> "pd.DataFrame":
+        """Return the points as a pandas table, with a row for each."""
         import pandas as pd
 
         return pd.DataFrame([point.model_dump(exclude_none=True) for point in self.points])
@@ -101,11 +121,14 @@ def default_amplitudes(traits: Traits) -> Reals:
     return np.unique(np.linspace(max(low, high / 20), high, 4))
 
 
-def _positive(name: str, values: ArrayLike) -> Reals:
+def _between(name: str, values: ArrayLike, limits: tuple[float, float], unit: str = "") -> Reals:
     array = np.asarray(values, float).ravel()
-    wrong = array[~(np.isfinite(array) & (array > 0))]
+    wrong = array[~((array >= limits[0]) & (array <= limits[1]))]
     if len(wrong) or not len(array):
-        raise InputError(f"{name}: expected numbers above 0, found {wrong[:3].tolist() or 'none'}")
+        raise InputError(
+            f"{name}: expected numbers above 0, from {limits[0]:g} to {limits[1]:g}{unit}, found "
+            f"{wrong[:3].tolist() or 'none'}"
+        )
     return array
 
 
@@ -120,14 +143,40 @@ def response(
     progress: Progress | None = None,
     registry: Registry | None = None,
 ) -> ResponseResult:
-    """Force a flame at each frequency (Hz) and peak amplitude; by default, over its whole range.
+    """Force a flame with sines, and find its describing function (FDF) and higher harmonics.
 
-    `case` may also be a model file, a table with a `type`, or a flame object.
+    For u = A cos(2π f t), the settled answer is q = Re Σₖ qₖ exp(2πi k f t). The describing
+    function is q₁/A, which tends to the flame transfer function (FTF) as A goes to 0.
+
+    Parameters
+    ----------
+    case
+        A case, a model file, a table with a `type`, or a flame object.
+    frequency
+        The frequencies f, in Hz. By default 50 over the flame's band.
+    amplitude
+        The peak amplitudes A of u = u'/ū. By default four over the flame's range.
+    flame
+        The name of a flame of the case. By default it is the first one in use.
+    overrides
+        New values by dotted key.
+    harmonics
+        How many harmonics to give, the fundamental included: 1 to 32.
+    progress
+        A function that is called with the work done and the whole work.
+    registry
+        The plugins that offer flame types. By default, those that are installed.
+
+    Returns
+    -------
+    ResponseResult
+        A point for each pair of a frequency and an amplitude.
     """
     model, name, provenance = resolve_flame(case, flame, overrides, registry)
     traits = model.traits
-    f = _positive("frequency", default_frequencies(traits) if frequency is None else frequency)
-    a = _positive("amplitude", default_amplitudes(traits) if amplitude is None else amplitude)
+    f = default_frequencies(traits) if frequency is None else frequency
+    a = default_amplitudes(traits) if amplitude is None else amplitude
+    f, a = _between("frequency", f, _FREQUENCIES, " Hz"), _between("amplitude", a, _AMPLITUDES)
     if f.size * a.size > MOST_POINTS or not 1 <= harmonics <= 32:
         raise InputError(
             f"expected at most {MOST_POINTS:,} points and 1 to 32 harmonics, "
@@ -136,7 +185,8 @@ def response(
     members, done = model.members, list[Complexes]()
     for member in members:
         done.append(forced_harmonics(member, f, a, harmonics, _share(progress, done, members)))
-    q, each = np.mean(done, axis=0), np.array(done)[..., 0] / a[:, None]
+    weights = model.weights if isinstance(model, MeanFlame) else None
+    q, each = np.average(done, 0, weights), np.array(done)[..., 0] / a[:, None]
     columns: dict[str, Any] = {
         "frequency": np.tile(f, (len(a), 1)),
         "amplitude": np.repeat(a[:, None], len(f), axis=1),
@@ -163,7 +213,9 @@ def response(
     cautions += [outside_range(name, traits, value) for value in (a.min(), a.max())]
     return ResponseResult(
         points=tuple(ResponsePoint(**dict(zip(columns, row, strict=True))) for row in rows),
-        flame=FlameReport.of(name, traits, members[0].kernel(traits.dt or 1 / (32 * f.max()))),
+        flame=FlameReport.of(
+            name, traits, members[0].kernel(traits.dt or 1 / (32 * (traits.band or 1000)))
+        ),
         warnings=distinct(*traits.warnings, *cautions),
         provenance=provenance,
         arrays=arrays,

@@ -7,18 +7,44 @@ import numpy as np
 from romflame._jit.calls import call_advance, call_output
 from romflame._jit.compile import inlined, jit
 from romflame.arrays import Complexes, Integers, Reals
+from romflame.errors import InputError
 from romflame.flame.kernel import Kernel, Runner
 
 _RAMP = 12  # steps
+_MOST_STEPS = 1e7  # of one case
 
 
 def settled_harmonics(
     kernel: Kernel, dt: float, frequency: Reals, u: Complexes, settling: float | Reals
 ) -> Complexes:
-    """`FlameModel.periodic` for a kernel that steps by `dt`, after `settling` seconds from rest.
+    """Force a kernel from rest with u(t) = Re Σₖ u[:, k] exp(2πi k f t), and analyse its q.
 
-    Harmonics above the step's Nyquist frequency are zero.
+    This is `FlameModel.periodic` for a model that has no better way.
+
+    Parameters
+    ----------
+    kernel
+        The model, in steps of `dt`.
+    dt
+        The kernel's step, in s.
+    frequency
+        [cases]: the fundamental f, in Hz.
+    u
+        [cases, harmonics]: the complex amplitudes of u, from the mean on.
+    settling
+        The time from rest to the period that is analysed, in s: one value, or one for each case.
+
+    Returns
+    -------
+    Complexes
+        The harmonics of q, in the shape of `u`. Those above the Nyquist frequency are zero.
     """
+    lowest = float(np.min(frequency))
+    if not 1 / lowest + np.max(settling) <= _MOST_STEPS * dt:
+        raise InputError(
+            f"expected to force the flame for at most {_MOST_STEPS:.0e} steps of {dt:.3g} s, "
+            f"found a frequency of {lowest:g} Hz and a memory of {np.max(settling):.3g} s"
+        )
     runner, periods = Runner([kernel]), 1 / (np.asarray(frequency, float) * dt)
     leads = np.ceil(np.zeros(len(u)) + settling / dt).astype(np.int64)
     q = np.zeros(u.shape, complex)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romflame.arrays import Complexes, Integers, Reals
-from romflame.commands.response import ResponseResult
+from romflame.commands.response import FAINT, ResponseResult
 from romflame.page import marks
 from romflame.page.drawing import Drawing
 from romflame.report.describing import OUTSIDE_BAND, finish, part_of
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_CURVES, _MOST_BANDS, _MOST_HARMONICS = 6, 3, 5
-_FAINT = 1e-6
-"""A harmonic below this share of the strongest fundamental is rounding noise."""
 
 
 def drawings(result: ResponseResult) -> dict[str, Drawing]:
@@ -34,7 +32,7 @@ def drawings(result: ResponseResult) -> dict[str, Drawing]:
         draw = partial(_Cut(result, "amplitude").curves, "gain")
         found["saturation"] = Drawing("How the gain changes with the amplitude.", draw)
     q = abs(result.arrays["harmonics"].values)
-    if q[..., 1:].max(initial=0) > _FAINT * q.max():
+    if q[..., 1:].max(initial=0) > FAINT * q.max():
         caption = f"The harmonics of q, forced at {main.label(main.rows[-1])}."
         bars = partial(harmonic_bars, {"q": ("C0", q[0, 0])}, "amplitude of q (-)")
         found["harmonics"] = Drawing(caption, main.harmonics if len(main.x) > 1 else bars)
@@ -93,7 +91,7 @@ class _Cut:
     def harmonics(self, ax: "Axes") -> None:
         q = np.moveaxis(self.result.arrays["harmonics"].values, -1, 0)[:_MOST_HARMONICS]
         heights = abs(self._table(q, self.rows[-1:])[:, 0])
-        floor = _FAINT * heights.max()
+        floor = FAINT * heights.max()
         for order, curve in enumerate(heights, 1):
             if curve.max() > floor:
                 self._line(ax, np.maximum(curve, floor), f"C{order - 1}", marks.order_name(order))

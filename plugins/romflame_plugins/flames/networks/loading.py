@@ -48,8 +48,6 @@ class Onnx(FlameSettings):
     output_scale: float = 1.0
     output_offset: float = 0.0
     """q = output × output_scale + output_offset"""
-    scaling: Literal["none"] | None = None
-    """With "none", it holds at any mean velocity, and not only near the one it was recorded at."""
     taps: Annotated[int, Field(ge=1)] | None = None
     output: str | None = None
     member: Annotated[int, Field(ge=0)] | None = None
@@ -102,7 +100,7 @@ class Onnx(FlameSettings):
                 each._replace(high=min(each.high, top)) for each in regions if each.low < top
             ),
             lowest_frequency=min((each.low for each in regions), default=0.0),
-            velocity=None if self.scaling else details.get("velocity"),
+            velocity=details.get("velocity"),
             trained_on=tuple(details.get("records", ())),
             caveats=tuple(details.get("caveats", ())),
         )
