@@ -219,7 +219,7 @@ class _Scaled:
 
 def _agree(networks: dict[int, DenseNetwork], scaled: _Scaled) -> bool:
     """Whether the compiled kernels give what onnxruntime gives, from faint signals to loud ones."""
-    taps, random = scaled.graph.taps, np.random.default_rng(0)
+    taps, random, dt = scaled.graph.taps, np.random.default_rng(0), 1e-6  # any step will do
     steps = np.arange(4 * taps + 256)
     slow = sum(np.sin(steps * cycles * 2 * np.pi / taps + cycles) for cycles in (0.4, 1.3, 3.1))
     u = (slow + 0.3 * random.standard_normal(len(steps))) * np.geomspace(0.02, 1.5, len(steps))
@@ -229,7 +229,7 @@ def _agree(networks: dict[int, DenseNetwork], scaled: _Scaled) -> bool:
     expected = scaled(histories) - at_rest
     allowed = 1e-4 * expected.std(axis=0) + 30 * scaled.noise_floor
     return all(
-        abs(HistoryFlame(network, 1.0, taps).drive(u, 1.0)[checked] - expected[:, member]).max()
+        abs(HistoryFlame(network, dt, taps).drive(u, dt)[checked] - expected[:, member]).max()
         <= allowed[member]
         for member, network in networks.items()
     )
