@@ -14,6 +14,7 @@ from typing import Any
 
 import pluggy
 
+from romflame.acoustics.elements import BUILT_IN
 from romflame.errors import InputError, choices
 
 hookimpl = pluggy.HookimplMarker("romflame")
@@ -23,6 +24,10 @@ Offers = Mapping[str, Any] | None
 
 
 class _Hooks:
+    @_hookspec
+    def romflame_elements(self) -> Offers:
+        """Values of `type` in `[[elements]]`: subclasses of `romflame.acoustics.Element`."""
+
     @_hookspec
     def romflame_flame_types(self) -> Offers:
         """Values of `type` in `[flames.NAME]`: `FlameModel` dataclasses or `FlameSettings`."""
@@ -42,6 +47,12 @@ class _Hooks:
     @_hookspec
     def romflame_exporters(self) -> Offers:
         """Top-level packages such as "torch", each with a function that `export` calls."""
+
+
+class _BuiltInElements:
+    @hookimpl
+    def romflame_elements(self) -> Offers:
+        return BUILT_IN
 
 
 @dataclass(frozen=True)
@@ -85,22 +96,29 @@ class Catalogue(Mapping[str, Any]):
 
 
 class Registry:
-    """What a set of plugins offers. A broken plugin is noted in `problems`, and skipped."""
+    """What a set of plugins offers. A broken plugin is noted in `problems`, and skipped.
+
+    A new registry has the built-in acoustic elements alone; `installed` gives the usual one.
+    """
 
     def __init__(self) -> None:
+        self.elements = Catalogue("element type")
         self.flame_types = Catalogue("flame type")
         self.trainers = Catalogue("trainer")
         self.table_trainers = Catalogue("table trainer")
         self.readers = Catalogue("reader")
         self.exporters = Catalogue("exporter")
         self.problems: list[str] = []
+        self.add("romflame:elements", _BuiltInElements())
 
     @property
     def catalogues(self) -> dict[str, Catalogue]:
+        """The offers of each hook, by its name without "romflame_"."""
         return {name: value for name, value in vars(self).items() if isinstance(value, Catalogue)}
 
     @classmethod
     def installed(cls) -> "Registry":
+        """Return a new registry with every plugin that has an entry point."""
         registry = cls()
         # romflame's own come first, so that no installation changes what a built-in name means.
         points = sorted(
@@ -113,7 +131,15 @@ class Registry:
         return registry
 
     def add(self, name: str, plugin: object) -> None:
-        """Register a module or an object with hooks, or the import path of one."""
+        """Register a plugin.
+
+        Parameters
+        ----------
+        name
+            What messages and `romflame plugins` call it.
+        plugin
+            A module or an object with hooks, or the import path of one.
+        """
         # A manager of its own, since pluggy stops at the first plugin that fails.
         manager = pluggy.PluginManager("romflame")
         manager.add_hookspecs(_Hooks)

@@ -14,19 +14,25 @@ from dataclasses import dataclass, field, replace
 from math import exp
 from typing import Any, Self
 
-from romflame.signals.rational import StateSpace
+from romflame.signals.rational import StateSpace as StateSpace
 
 
 @dataclass(frozen=True)
 class Fluctuation:
-    """A linear combination of signals: their coefficients, by number."""
+    """A linear combination of signals, such as the pressure at one place.
+
+    Fluctuations can be added and subtracted, and multiplied or divided by numbers.
+    `Fluctuation()` is zero.
+    """
 
     terms: Mapping[int, Any] = field(default_factory=dict)
+    """The coefficient of each signal, by its number."""
 
     def __add__(self, other: "Fluctuation") -> "Fluctuation":
         return self.plus([other])
 
     def plus(self, others: Iterable["Fluctuation"]) -> "Fluctuation":
+        """Return the sum with many others."""
         terms = dict(self.terms)
         for other in others:
             for signal, coefficient in other.terms.items():
@@ -47,6 +53,7 @@ class Fluctuation:
 
     @property
     def size(self) -> float:
+        """The largest magnitude of a coefficient."""
         return max(map(abs, self.terms.values()), default=0.0)
 
 
@@ -60,6 +67,7 @@ class Equation:
     delay: float = 0.0
     resonance: float = 0.0
     """For a state, the frequency in Hz at which its form in discrete time should be exact."""
+    sector: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,8 @@ class DelaySystem:
     equations: tuple[Equation, ...]
     """In the order of the unknowns that they are nearest to, which keeps the matrix banded."""
     unknowns: tuple[int, ...]
+    sectors: tuple[int, ...]
+    """The sector of a ring that each signal belongs to, by its number."""
 
     def damped(self, rate: float) -> Self:
         """The system whose every mode decays faster by `rate`, in 1/s of amplitude."""
@@ -81,31 +91,41 @@ class DelaySystem:
 
 
 class SystemBuilder:
-    """Collects signals and equations. Each signal is scaled so that it is of order one."""
+    """Collects the signals and equations of a combustor.
+
+    Each signal is scaled so that it is of order one.
+    """
 
     def __init__(self) -> None:
-        self._count = 0
+        self.sector = 0
+        self._sectors: list[int] = []
         self._unknowns: list[int] = []
         self._equations: list[Equation] = []
 
     def input(self) -> int:
-        """The number of a new signal that comes from outside."""
-        self._count += 1
-        return self._count - 1
+        """Return the number of a new signal that comes from outside."""
+        self._sectors.append(self.sector)
+        return len(self._sectors) - 1
+
+    @property
+    def surplus(self) -> int:
+        """How many more equations there are than unknowns."""
+        return len(self._equations) - len(self._unknowns)
 
     def _unknown(self) -> int:
         self._unknowns.append(self.input())
         return self._unknowns[-1]
 
     def unknown(self, size: float = 1.0) -> Fluctuation:
-        """A new unknown of about this size. Some `require` must settle it."""
+        """Return a new unknown of about this `size`. One more `require` must settle it."""
         return Fluctuation({self._unknown(): size})
 
     def require(self, zero: Fluctuation) -> None:
-        self._equations.append(Equation(zero / zero.size))
+        """Add the equation that this fluctuation is zero."""
+        self._equations.append(Equation(zero / (zero.size or 1), sector=self.sector))
 
     def held(self, value: Fluctuation) -> Fluctuation:
-        """The same value as a single signal, to keep later expressions short."""
+        """Return the same value as a single signal, to keep later expressions short."""
         if len(value.terms) <= 1:
             return value
         signal = self.unknown(value.size)
@@ -113,17 +133,28 @@ class SystemBuilder:
         return signal
 
     def delayed(self, value: Fluctuation, delay: float) -> Fluctuation:
+        """Return the value as it was `delay` seconds earlier."""
         if delay <= 0 or not value.terms:
             return value
         size = value.size
         leaving, arriving = self.held(value) / size, self._unknown()
-        self._equations.append(Equation(leaving, delayed=arriving, delay=delay))
+        self._equations.append(Equation(leaving, delayed=arriving, delay=delay, sector=self.sector))
         return Fluctuation({arriving: size})
 
     def driven(
         self, system: StateSpace, inputs: list[Fluctuation], resonance: float = 0.0
     ) -> list[Fluctuation]:
-        """The outputs of a state-space model with these inputs."""
+        """Return the outputs y of x' = a x + b v and y = c x + d v, whose states x are added.
+
+        Parameters
+        ----------
+        system
+            The four matrices, with time in s. Scale the states to the size of the inputs.
+        inputs
+            A fluctuation for each v.
+        resonance
+            The frequency in Hz at which the states should be exact in discrete time, if any.
+        """
         size = max((value.size for value in inputs), default=0) or 1.0
         states = [self._unknown() for _ in system.a]
 
@@ -133,17 +164,19 @@ class SystemBuilder:
             return Fluctuation(terms).plus(driven)
 
         for state, a, b in zip(states, system.a, system.b, strict=True):
-            self._equations.append(Equation(mixed(a, b) / size, state, resonance=resonance))
+            rate = mixed(a, b) / size
+            self._equations.append(Equation(rate, state, resonance=resonance, sector=self.sector))
         return list(map(mixed, system.c, system.d))
 
     def filtered(
         self, value: Fluctuation, system: StateSpace, delay: float = 0.0, resonance: float = 0.0
     ) -> Fluctuation:
-        """The output of a model with one input, which arrives `delay` later."""
+        """Return the output of `driven` for one input, which arrives `delay` seconds later."""
         if not value.terms:
             return value
         arriving = self.delayed(value, delay)
         return self.driven(system, [self.held(arriving)], resonance)[0]
 
     def finished(self) -> DelaySystem:
-        return DelaySystem(tuple(self._equations), tuple(self._unknowns))
+        """Return the system. Elements never call this."""
+        return DelaySystem(tuple(self._equations), tuple(self._unknowns), tuple(self._sectors))

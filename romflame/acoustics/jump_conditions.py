@@ -17,12 +17,16 @@ from romflame.errors import InputError
 
 @dataclass(frozen=True)
 class Section:
-    """The mean flow and the fluctuations p' (Pa), u' (m/s) and ū ρ'ₛ at one cross-section."""
+    """The mean flow and the fluctuations at one cross-section."""
 
     flow: Flow
+    """The mean flow."""
     pressure: Fluctuation
+    """p' in Pa."""
     velocity: Fluctuation
+    """u' in m/s."""
     entropy: Fluctuation = field(default_factory=Fluctuation)
+    """ū ρ'ₛ in kg/(m² s), where ρ'ₛ is the density that the pressure does not account for."""
 
     @property
     def sound_mass(self) -> Fluctuation:
@@ -53,6 +57,7 @@ class Section:
         return self.head * flow.mass_flow - self.entropy * (flow.area * flow.cp * flow.temperature)
 
     def combined(self, weights: Sequence[float]) -> Fluctuation:
+        """Return the weighted sum of `pressure`, `velocity` and `entropy`."""
         return self.pressure * weights[0] + self.velocity * weights[1] + self.entropy * weights[2]
 
 
@@ -90,19 +95,72 @@ def _cooled(first: Flow, velocity: float) -> float:
     return first.temperature + (first.velocity**2 - velocity**2) / (2 * first.cp)
 
 
-def smooth_flow(first: Flow, area: float, loss: float = 0.0) -> Flow:
-    """The mean flow at another area, isentropic but for a `loss` of pressure in Pa."""
+def smooth_flow(
+    first: Flow, area: float, loss: float = 0.0, mass_flow: float | None = None
+) -> Flow:
+    """Return the mean flow at another area, with the same total enthalpy.
+
+    Parameters
+    ----------
+    first
+        The flow that arrives.
+    area
+        In m².
+    loss
+        A loss of pressure in Pa. Without it the change is isentropic.
+    mass_flow
+        The part of the flow that goes on, in kg/s; by default all of it.
+    """
+    carried_on = first.mass_flow if mass_flow is None else mass_flow
 
     def improve(flow: Flow) -> Flow:
         temperature = _cooled(first, flow.velocity)
         ratio = max(temperature / first.temperature, 1e-6) ** (first.cp / first.gas.gas_constant)
-        return _carrying(first.mass_flow, flow, (first.pressure - loss) * ratio, temperature)
+        return _carrying(carried_on, flow, (first.pressure - loss) * ratio, temperature)
+
+    return _settled(replace(first, area=area, velocity=0.0), improve)
+
+
+def at_rest(flow: Flow) -> Flow:
+    """The gas at its total pressure and temperature."""
+    return smooth_flow(flow, flow.area, mass_flow=0.0)
+
+
+def widens(flow: Flow, area: float) -> bool:
+    return area > flow.area * (1 + 1e-12)
+
+
+def stepped_flow(first: Flow, area: float | None, sudden: bool) -> Flow:
+    """The mean flow after a step. A `sudden` expansion keeps momentum, and all else is smooth."""
+    if not area or abs(area / first.area - 1) < 1e-12:
+        return first
+    if not (sudden and widens(first, area)):
+        return smooth_flow(first, area)
+
+    def improve(flow: Flow) -> Flow:
+        pressure = first.pressure + first.mass_flow * (first.velocity - flow.velocity) / area
+        return _carrying(first.mass_flow, flow, pressure, _cooled(first, flow.velocity))
 
     return _settled(replace(first, area=area, velocity=0.0), improve)
 
 
 def carried(flow: Flow, mass: Fluctuation, head: Fluctuation, entropy: Fluctuation) -> Section:
-    """The section with this `sound_mass`, `head`, and flux of `entropy`, A ū ρ'ₛ."""
+    """Return the section that carries the two factors of a flux of acoustic energy.
+
+    An element that changes only one factor, by an impedance that absorbs, is passive at any Mach
+    number.
+
+    Parameters
+    ----------
+    flow
+        The section's mean flow.
+    mass
+        Its `sound_mass`, in kg/s.
+    head
+        Its `head`, in J/kg.
+    entropy
+        The mass flow that entropy waves carry, A ū ρ'ₛ, in kg/s.
+    """
     pressure = (head * flow.density - mass * (flow.velocity / flow.area)) / (1 - flow.mach**2)
     velocity = mass / flow.area - pressure * (flow.velocity / flow.sound_speed**2)
     return Section(flow, pressure, velocity / flow.density, entropy / flow.area)
@@ -121,17 +179,11 @@ def smooth_change(before: Section, area: float) -> Section:
 
 def sudden_expansion(before: Section, area: float) -> Section:
     """Mass, total enthalpy and momentum are kept, with the upstream pressure on the step."""
-    first = before.flow
-
-    def improve(flow: Flow) -> Flow:
-        pressure = first.pressure + first.mass_flow * (first.velocity - flow.velocity) / area
-        return _carrying(first.mass_flow, flow, pressure, _cooled(first, flow.velocity))
 
     def conserved(at: Section) -> tuple[Fluctuation, Fluctuation, Fluctuation]:
         return at.mass, at.enthalpy, at.pressure * area + at.momentum
 
-    after = _settled(replace(first, area=area, velocity=0.0), improve)
-    return solved(after, conserved, conserved(before))
+    return solved(stepped_flow(before.flow, area, True), conserved, conserved(before))
 
 
 def heated_flow(first: Flow, gas: Gas, temperature: float) -> Flow:

@@ -1,27 +1,57 @@
 """What every kind of acoustics hands to the solvers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from romflame.acoustics.delay_system import DelaySystem, Fluctuation
 from romflame.acoustics.gas import Flow
-from romflame.arrays import Reals
+from romflame.arrays import Integers, Reals
+from romflame.flame.interface import FlameModel
+
+
+def in_sector(name: str, sector: int | None) -> str:
+    """The name of a part of a ring, in one of its sectors."""
+    return name if sector is None else f"{name}[{sector}]"
 
 
 @dataclass(frozen=True)
-class FlamePort:
-    """Where a flame model plugs in: it reads `u`, and drives the input signal `q`."""
+class Port:
+    """Where a scalar nonlinear block plugs in: it reads `u`, and drives the input signal `q`."""
 
     name: str
-    model: str
     q: int
     u: Fluctuation
+    _: KW_ONLY
+    sector: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlamePort(Port):
+    """The port of a flame. The case says which model it gets."""
+
+    model: str
     x: float | None = None
     velocity: float | None = None
     """ū in m/s where u is taken, if the acoustics know it."""
+    term: bool = False
+    """Whether it is a further term of the flame before it."""
+    strength: float = 1.0
+    """A factor on its model's q, which a ramp has left it with."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All that it answers to: its own name, and that name in every sector of a ring."""
+        return self.name, self.name.removesuffix(f"[{self.sector}]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DevicePort(Port):
+    """The port of a damper, a controller or another element, which brings its own `law`."""
+
+    law: FlameModel
 
 
 @dataclass(frozen=True)
@@ -30,6 +60,9 @@ class Sensor:
     signal: Fluctuation
     units: str
     x: float | None = None
+    sector: int = 0
+    probe: bool = True
+    """Whether the case asked for it, and not an element."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +92,34 @@ class Segment:
     flow: Flow
     forward: Fluctuation
     backward: Fluctuation
+    line: str = ""
+    """The name of its branch, from whose start `x` counts; empty in the main line."""
+    sector: int = 0
+
+
+class Link(NamedTuple):
+    """The junctions that a branch joins. One that leads to an end has no second."""
+
+    start: str
+    end: str | None
+    next_sector: bool
 
 
 @dataclass(frozen=True)
+class Layout:
+    """Where the compact parts of the first sector are, for drawings. Places are in m."""
+
+    fittings: Mapping[str, float] = field(default_factory=dict)
+    """The elements that have no length, other than flames and junctions."""
+    junctions: Mapping[str, float] = field(default_factory=dict)
+    branches: Mapping[str, Link] = field(default_factory=dict)
+    lines: Mapping[str, str] = field(default_factory=dict)
+    """The branch of each element that is not in the main line."""
+    probe_lines: Mapping[str, str] = field(default_factory=dict)
+    """The same for probes."""
+
+
+@dataclass(frozen=True, eq=False)
 class Acoustics:
     system: DelaySystem
     flames: tuple[FlamePort, ...]
@@ -72,12 +130,29 @@ class Acoustics:
     """Where the description ends, in Hz, unless the case says otherwise."""
     slowest_period: float
     """About the period of the lowest mode, in s."""
+    devices: tuple[DevicePort, ...] = ()
     tones: tuple[Tone, ...] = ()
+    controls: Mapping[str, int] = field(default_factory=dict)
+    """The inputs that only a co-simulation drives, by name."""
     segments: tuple[Segment, ...] = ()
     warnings: tuple[str, ...] = ()
-    fittings: Mapping[str, float] = field(default_factory=dict)
-    """The places of the elements that have no length, other than flames."""
+    layout: Layout = field(default_factory=Layout)
+    sectors: int | None = None
+    """How many there are, if the combustor is a ring."""
+    periodic: bool = False
+    """Whether the sectors' equations are all alike."""
     min_frequency: float = 0.0
     """Where the description begins, in Hz. Its roots below are no modes of the combustor."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """Figures worth showing with every result, such as the error of a fit, as JSON values."""
+
+    @property
+    def ports(self) -> tuple[Port, ...]:
+        """Every nonlinear block, the flames first."""
+        return (*self.flames, *self.devices)
+
+    @property
+    def burners(self) -> Integers:
+        """The position of each sector's first flame or, if there is none, of its first probe."""
+        sectors = [part.sector for part in self.flames or self.sensors]
+        return np.unique(np.array(sectors, int), return_index=True)[1]

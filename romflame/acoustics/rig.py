@@ -15,6 +15,17 @@ WallLoss = bool | NonNegative
 """Whether walls have Kirchhoff's visco-thermal loss, or a factor on it."""
 
 
+Expansion = Literal["sudden", "lossless"]
+"""Whether a flow that meets a wider duct keeps its momentum, or its total pressure."""
+
+
+def with_from_key(table: Any) -> Any:
+    """Python reserves the word `from`, so that key may be given as `from_`."""
+    if not (isinstance(table, dict) and "from_" in table):
+        return table
+    return {"from": table["from_"]} | {key: table[key] for key in table if key != "from_"}
+
+
 class Switches(Settings):
     damping: float = 0.0
     """A measured damping rate that is added to every mode, in 1/s of amplitude."""
@@ -23,12 +34,15 @@ class Switches(Settings):
 
 
 class Ducts(Switches):
-    """The chain that `inlet`, `elements` and `outlet` describe."""
+    """The `[acoustics]` table of a combustor that is made of `elements` and `branches`."""
 
     type: Literal["ducts"] = "ducts"
     cold: bool = False
     """If true, nothing burns and no heat is added."""
     wall_loss: WallLoss = False
+    """Whether the walls of all ducts have Kirchhoff's visco-thermal loss, or a factor on it."""
+    expansion: Expansion = "sudden"
+    """A sudden expansion keeps momentum and loses pressure. A lossless one is isentropic."""
 
 
 class Imported(DataFile, Switches):

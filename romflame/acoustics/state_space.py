@@ -40,7 +40,8 @@ def imported(
         Fluctuation(dict.fromkeys(pair, 1.0)) for pair in zip(heat, disturbances, strict=True)
     ]
     outputs = builder.driven(system, inputs)
-    ports = map(FlamePort, _flame_names(kind, names), kind.inputs, heat, outputs)
+    each = zip(_flame_names(kind, names), heat, outputs, kind.inputs, strict=False)
+    ports = [FlamePort(name, q, u, model=model) for name, q, u, model in each]
     return Acoustics(
         system=builder.finished(),
         flames=tuple(ports),

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from romflame.acoustics.assembly import assemble
-from romflame.acoustics.ends import Outlet
-from romflame.acoustics.model import Acoustics
+from romflame.acoustics.model import Acoustics, FlamePort
 from romflame.case.load import CaseLoader, FlameLike
 from romflame.case.reference import Reference
 from romflame.case.schema import Case, CaseLike, load_case
+from romflame.case.sectors import acoustic_tables, acoustics_of, leaves_entropy_open, sector_cases
 from romflame.errors import InputError, choices, located
 from romflame.flame.history import HistoryFlame
 from romflame.flame.interface import FlameModel
@@ -39,13 +39,21 @@ _RESERVED = {
 
 @dataclass(frozen=True, eq=False)
 class Combustor:
-    """Acoustics and a model for each flame. It holds no open file, and can be pickled."""
+    """A case with everything loaded, as `load_combustor` returns it.
+
+    Every command takes one in place of a case. It holds no open file, and can be pickled.
+    """
 
     case: Case
+    """What it was built from."""
     acoustics: Acoustics
+    """Its linear equations, and the ports at which nonlinear blocks plug in."""
     flames: tuple[FlameModel, ...]
+    """The model at each flame."""
     provenance: Provenance
+    """The settings and files that it was built from."""
     warnings: tuple[str, ...] = ()
+    """About its plugins and overrides."""
     reference: Reference | None = None
     """That of the case, with what its record shows filled in."""
     with_entropy: Acoustics | None = None
@@ -53,35 +61,49 @@ class Combustor:
     flames_loaded: tuple[str, ...] = ()
     """The names of the flames in use, and of their members."""
 
+    @property
+    def models(self) -> tuple[FlameModel, ...]:
+        """The model at every port: the flames', and then those of dampers and controllers."""
+        return (*self.flames, *(port.law for port in self.acoustics.devices))
+
     def with_flames(self, flames: Sequence[FlameModel]) -> Self:
-        limit = self.acoustics.max_frequency
+        """Return the same combustor with these models, one for each flame."""
         # A model that serves several flames stays one object, so that it is prepared once.
-        prepared = {id(model): model.within(limit) for model in flames}
-        return replace(self, flames=tuple(prepared[id(model)] for model in flames))
+        keys = [
+            (id(m), port.velocity) for m, port in zip(flames, self.acoustics.flames, strict=True)
+        ]
+        limit = self.acoustics.max_frequency
+        prepared = {
+            key: (model.at_velocity(key[1]) if key[1] else model).within(limit)
+            for key, model in dict(zip(keys, flames, strict=True)).items()
+        }
+        return replace(self, flames=tuple(prepared[key] for key in keys))
 
     def running(self, **settings: object) -> Self:
-        """With other values in `[run]`."""
+        """Return the same combustor with other values in `[run]`."""
         run = self.case.run.model_copy(update=settings)
         return replace(self, case=self.case.model_copy(update={"run": run}))
 
     def undisturbed(self) -> Self:
-        """Without noise, and with the loudspeakers off."""
+        """Return it without noise and tones, and as its ramps leave it."""
         tones = [replace(t, amplitude=0.0, start=0.0, stop=None) for t in self.acoustics.tones]
         quiet = replace(self.acoustics, tones=tuple(tones))
-        return replace(self.running(noise=0.0), acoustics=quiet)
+        return replace(self.running(noise=0.0, ramps=()), acoustics=quiet)
 
     def ignores(self, key: str) -> bool:
-        """Whether a dotted key is of a flame that is not in use."""
+        """Return whether a dotted key is of a flame that is not in use."""
         table, name, *_ = (*key.split("."), "")
         return table == "flames" and name not in ("", *self.flames_loaded)
 
     @property
     def disturbed(self) -> bool:
+        """Whether noise or a tone acts on it."""
         return bool(self.case.run.noise or any(tone.amplitude for tone in self.acoustics.tones))
 
     @property
     def linear(self) -> bool:
-        return all(model.traits.linear for model in self.flames)
+        """Whether nothing in it depends on the amplitude."""
+        return all(model.traits.linear for model in self.models)
 
     @property
     def all_warnings(self) -> list[str]:
@@ -100,7 +122,20 @@ def load_combustor(
     overrides: Overrides | None = None,
     registry: Registry | None = None,
 ) -> Combustor:
-    """Load a case once, to hand it to several commands."""
+    """Load a case once, to hand it to several commands.
+
+    Parameters
+    ----------
+    case
+        The path of a case file, a dict of its keys, or a `Case`.
+    flame
+        A flame for every flame element, in place of the case's own: a name in `[flames]`, a table
+        with a `type`, or a model. "ELEMENT=NAME" swaps one, and a list of such strings several.
+    overrides
+        New values by dotted key, such as {"elements.plenum.length": 0.3}.
+    registry
+        The plugins to use; by default those that are installed.
+    """
     if isinstance(case, Combustor):
         if flame is not None or overrides:
             raise InputError("a loaded combustor takes no flame or overrides; give them the case")
@@ -114,46 +149,62 @@ def load_combustor(
     return replace(combustor, warnings=(*combustor.warnings, *idle))
 
 
-def build_combustor(loader: CaseLoader, flame: FlameChoice = None) -> Combustor:
+def build_combustor(
+    loader: CaseLoader, flame: FlameChoice = None, like: Combustor | None = None
+) -> Combustor:
+    """`like` is an earlier combustor with the same `flame`. Its acoustics are kept if they fit."""
     case = loader.case
     with located(case.source):
-        acoustics = _assembled(loader, case.outlet)
-        with_entropy = None
-        if _leaves_entropy_open(case) and case.outlet:
-            with_entropy = _assembled(loader, case.outlet.model_copy(update={"entropy": 1.0}))
+        if like and acoustic_tables(like.case) == acoustic_tables(case):
+            acoustics, with_entropy = like.acoustics, like.with_entropy
+            loader.uses(*map(Path, like.provenance.files))
+        else:
+            acoustics = acoustics_of(loader)
+            with_entropy = acoustics_of(loader, True) if leaves_entropy_open(case) else None
         if taken := _RESERVED.intersection(sensor.name for sensor in acoustics.sensors):
             raise InputError(f"probes: results use the name {taken.pop()!r}; choose another")
-        chosen = _chosen({port.name: port.model for port in acoustics.flames}, flame)
+        chosen, loaders = _chosen(acoustics.flames, flame), _sector_loaders(loader)
         if case.acoustics.flame_response and not getattr(case.acoustics, "cold", False):
-            distinct = {id(choice): choice for choice in chosen.values()}
-            loaded = {key: loader.flame(choice) for key, choice in distinct.items()}
-            models = [loaded[id(choice)] for choice in chosen.values()]
+            models = _loaded(chosen, [loaders[port.sector] for port in acoustics.flames])
         else:
-            chosen, models = dict.fromkeys(chosen, "none"), [silent_flame()] * len(chosen)
+            chosen, models = ["none"] * len(chosen), [silent_flame()] * len(chosen)
         reference = _resolved(case.reference, acoustics, loader)
-    names = [choice if isinstance(choice, str) else "given" for choice in chosen.values()]
-    ports = [replace(port, model=name) for port, name in zip(acoustics.flames, names, strict=True)]
-    provenance = loader.provenance().with_settings(flames_in_use={p.name: p.model for p in ports})
-    acoustics = replace(acoustics, flames=tuple(ports))
+    names = [choice if isinstance(choice, str) else "given" for choice in chosen]
+    if names != [port.model for port in acoustics.flames]:
+        each = zip(acoustics.flames, names, strict=True)
+        acoustics = replace(acoustics, flames=tuple(replace(p, model=name) for p, name in each))
+    in_use = {port.name: port.model for port in acoustics.flames}
+    loaded = tuple(dict.fromkeys(name for each in loaders for name in each.flames_loaded))
+    provenance = loader.provenance().with_settings(flames_in_use=in_use)
+    if loaders[0] is not loader:  # the lists in ring.values say how the other sectors differ
+        provenance = provenance.with_settings(flames=loaders[0].provenance().settings["flames"])
     problems = tuple(loader.registry.problems)
-    loaded_names = loader.flames_loaded
-    return Combustor(
-        case, acoustics, (), provenance, problems, reference, with_entropy, loaded_names
-    ).with_flames(models)
+    bare = Combustor(case, acoustics, (), provenance, problems, reference, with_entropy, loaded)
+    return bare.with_flames(models)
 
 
-def _assembled(loader: CaseLoader, outlet: Outlet | None) -> Acoustics:
-    case = loader.case
-    tables = case.acoustics, case.gas, case.inlet, case.elements, outlet, case.probes
-    return assemble(*tables, case.run.max_frequency, loader.read)
+class _SectorLoader(CaseLoader):
+    """For a sector with flames of its own, whose files count among those of the whole ring."""
+
+    def __init__(self, case: Case, whole: CaseLoader) -> None:
+        super().__init__(case, whole.registry)
+        self._whole = whole
+
+    def uses(self, *paths: Path) -> None:
+        self._whole.uses(*paths)
 
 
-def _leaves_entropy_open(case: Case) -> bool:
-    if not (case.inlet and case.outlet and case.outlet.reflection == "choked"):
-        return False
-    return "entropy" not in case.outlet.model_fields_set and bool(
-        case.inlet.velocity or case.inlet.mach
-    )
+def _sector_loaders(loader: CaseLoader) -> list[CaseLoader]:
+    cases = sector_cases(loader.case, flames=True)
+    made = {id(case): _SectorLoader(case, loader) for case in cases if case is not loader.case}
+    return [made.get(id(case), loader) for case in cases]
+
+
+def _loaded(chosen: list[FlameLike], loaders: list[CaseLoader]) -> list[FlameModel]:
+    keys = [(id(loader), id(choice)) for loader, choice in zip(loaders, chosen, strict=True)]
+    distinct = dict(zip(keys, zip(loaders, chosen, strict=True), strict=True))
+    models = {key: loader.flame(choice) for key, (loader, choice) in distinct.items()}
+    return [models[key] for key in keys]
 
 
 def _resolved(
@@ -175,8 +226,9 @@ def _resolved(
         )
 
 
-def _chosen(models: dict[str, FlameLike], flame: FlameChoice) -> dict[str, FlameLike]:
-    """The flame of each element, by the element's name."""
+def _chosen(ports: Sequence[FlamePort], flame: FlameChoice) -> list[FlameLike]:
+    """The flame at each port. A further term of a flame is swapped only by its name."""
+    models: list[FlameLike] = [port.model for port in ports]
     if flame is None:
         return models
     several: Sequence[FlameLike] = (
@@ -185,13 +237,13 @@ def _chosen(models: dict[str, FlameLike], flame: FlameChoice) -> dict[str, Flame
     for choice in several:
         if not models:
             raise InputError("a flame was chosen, but the case has no flame element")
-        if not isinstance(choice, str) or "=" not in choice:
-            models = dict.fromkeys(models, choice)
-            continue
-        element, _, name = choice.partition("=")
-        if element not in models:
-            raise InputError(f"no flame element is named {element!r}; {choices(element, models)}")
-        models[element] = name
+        swapped = [not port.term for port in ports]
+        if isinstance(choice, str) and "=" in choice:
+            element, _, choice = choice.partition("=")
+            if not any(swapped := [element in port.names for port in ports]):
+                known = choices(element, dict.fromkeys(port.names[-1] for port in ports))
+                raise InputError(f"no flame element is named {element!r}; {known}")
+        models = [choice if swap else own for swap, own in zip(swapped, models, strict=True)]
     return models
 
 

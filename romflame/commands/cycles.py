@@ -15,18 +15,20 @@ from romflame.errors import InputError, located
 from romflame.flame.interface import FlameModel
 from romflame.freqdomain.cycle_search import CycleSearch, Found
 from romflame.freqdomain.first_guesses import SMALLEST
-from romflame.freqdomain.harmonic_balance import Orbit, Periodic, acoustic_rates
+from romflame.freqdomain.harmonic_balance import Orbit, Periodic
 from romflame.freqdomain.linear_stability import LinearStability
 from romflame.hooks import Registry
 from romflame.io.result_file import Variable
 from romflame.page.tables import Table, fact_tables
 from romflame.results.flame_report import (
     left_open_by_a_table,
+    one_of_each_kind,
     operating_point,
     outside_band,
     outside_range,
 )
 from romflame.results.oscillation import named_harmonics, signal_units
+from romflame.results.pattern import Pattern, loudest, pattern_of
 from romflame.results.result import Record, Result, distinct
 from romflame.settings import Overrides
 
@@ -37,16 +39,27 @@ STABILITY_TEST = (
 
 
 class Estimate(Record):
+    """Where a limit cycle lies."""
+
     frequency: float
+    """The fundamental, in Hz."""
     amplitude: float
+    """Of u at the fundamental: at the first flame, or in a ring at the loudest."""
 
 
 class Cycle(Estimate):
+    """A periodic solution, with all the harmonics that feed back."""
+
     stable: bool
+    """Whether nothing grows on top of it."""
     slope: float
     """The change of its growth rate, in 1/s, with the logarithm of its amplitude."""
     growing_modes: tuple[Mode, ...]
+    """Its positive Floquet exponents; of a ring with equal sectors, the first few."""
     harmonics: dict[str, tuple[float, ...]]
+    """Amplitudes by signal, the fundamental first."""
+    pattern: Pattern | None = None
+    """Its shape around a ring. Its turned and mirrored copies are not listed."""
     in_range: bool
     """Whether it lies within the band and the amplitude range of every flame model."""
     describing_function: Estimate | None = None
@@ -58,18 +71,25 @@ class Cycle(Estimate):
 
 
 class CyclesResult(Result):
+    """The limit cycles of a combustor, as `cycles` returns them."""
+
     kind: ClassVar[str] = "cycles"
     figures: ClassVar[str | None] = "romflame.report.cycles:drawings"
 
     cycles: tuple[Cycle, ...]
     """The stable ones first, each group by falling amplitude."""
     linearly_stable: bool
+    """Whether every mode decays at rest."""
     max_frequency: float
+    """The highest fundamental that was searched for, in Hz."""
     max_amplitude: float
+    """The largest amplitude of u that was searched for."""
     undetermined: tuple[str, ...] = ()
     """What the answer hangs on that the inputs do not say, each with what would settle it."""
     stability_test: str = STABILITY_TEST
+    """What `stable` means, in words."""
     facts: dict[str, Any] = Field(default_factory=dict)
+    """Figures about the acoustics, such as the error of a fitted reflection."""
 
     @property
     def state(self) -> str:
@@ -95,6 +115,7 @@ class CyclesResult(Result):
             rest += f" up to an amplitude of {self.threshold:.4g}"
         stable = [
             f"{cycle.frequency:.5g} Hz, amplitude {cycle.amplitude:.4g}"
+            + (f", {cycle.pattern}" if cycle.pattern else "")
             for cycle in self.cycles
             if cycle.stable
         ]
@@ -109,8 +130,9 @@ class CyclesResult(Result):
         def pair(estimate: Estimate | None) -> tuple[float | None, float | None]:
             return (estimate.frequency, estimate.amplitude) if estimate else (None, None)
 
-        found = [
+        found: list[tuple[object, ...]] = [
             (*pair(c), c.stable, c.slope, [mode.frequency for mode in c.growing_modes] or None)
+            + ((str(c.pattern),) if c.pattern else ())
             for c in self.cycles
         ]
         simpler = [(*pair(c.describing_function), c.feedback, *pair(c.table)) for c in self.cycles]
@@ -122,10 +144,12 @@ class CyclesResult(Result):
             "table (Hz)",
             "table amplitude",
         )
+        patterns = [cycle.pattern for cycle in self.cycles if cycle.pattern]
         if not any(cycle.table for cycle in self.cycles):
             names, simpler = names[:3], [row[:3] for row in simpler]  # type: ignore[assignment, misc]
         return [
-            Table("Limit cycles", columns, found),
+            Table("Limit cycles", columns + ("pattern",) * bool(patterns), found),
+            *(pattern.table() for pattern in patterns[:1]),
             Table("The same with one harmonic: the describing function", names, simpler),
             *fact_tables(self.facts),
         ]
@@ -141,8 +165,29 @@ def cycles(
     max_amplitude: float = 5.0,
     registry: Registry | None = None,
 ) -> CyclesResult:
-    """Every limit cycle with a fundamental up to `max_frequency` and an amplitude of u up to
-    `max_amplitude`. By default, all `harmonics` that matter feed back, up to 40."""
+    """Find limit cycles by harmonic balance, stable and unstable ones.
+
+    A cycle solves uₖ = H(2πi k f) qₖ(u) at every harmonic k, where H is the acoustics' answer of u
+    to q. Its stability follows from its Floquet exponents.
+
+    Parameters
+    ----------
+    case
+        The path of a case file, a dict of its keys, a `Case` or a `Combustor`.
+    flame
+        A flame in place of the case's own, as for `load_combustor`.
+    overrides
+        New values by dotted key, such as {"elements.plenum.length": 0.3}.
+    harmonics
+        How many feed back. By default all that matter do, up to 40. With 1 this is the classical
+        method of the flame describing function (FDF).
+    max_frequency
+        Of the fundamental, in Hz; by default as far as the acoustics and the flames hold.
+    max_amplitude
+        Of u.
+    registry
+        The plugins to use; by default those that are installed.
+    """
     combustor = load_combustor(case, flame, overrides, registry)
     top = trusted_frequency(combustor) if max_frequency is None else max_frequency
     if not (0 < top < np.inf and 10 * SMALLEST <= max_amplitude <= 100):
@@ -160,6 +205,7 @@ def cycles(
         doubts = rest.doubts(not len(rest.growing))
     found.sort(key=lambda each: (not each[0].stable, -each[0].amplitude))
     warnings = [text for cycle, _, texts in found if cycle.stable for text in texts]
+    warnings += search.omissions
     if combustor.linear:
         warnings.append("No flame is nonlinear, so nothing limits an amplitude.")
     if any(model.traits.single_tone for model in combustor.flames):
@@ -198,41 +244,55 @@ def _outside_the_band(
 def described(found: Found, search: CycleSearch) -> tuple[Cycle, Complexes, list[str | None]]:
     """The cycle, the harmonics of every signal, and where it leaves its flames' coverage."""
     combustor, orbit, simple = search.combustor, found.orbit, found.one_harmonic
-    acoustics, count = combustor.acoustics, combustor.case.run.harmonics
-    frequency = np.array([orbit.frequency])
-    shown = orbit.with_harmonics(max(count, orbit.u.shape[1] - 1))
-    q = search.balance(orbit).heat_release(frequency, shown.u[None])[0]
-    reading = search.loop.acoustics.reading([sensor.signal for sensor in acoustics.sensors])
-    answers = search.loop.acoustics.at(acoustic_rates(frequency, q.shape[1]), reading)[1][0]
-    signals = np.vstack([shown.u, q, np.einsum("kpj,jk->pk", answers, q)])
-    signals *= np.exp(-1j * np.angle(signals[0, 1]) * np.arange(q.shape[1]))
-    signals = signals[:, 1 : count + 1]
+    acoustics, search = combustor.acoustics, search.of_order(found.order)
+    signals = _signals(orbit, search)
+    judged = acoustics.burners[loudest(signals[acoustics.burners, 1])]
+    signals *= np.exp(-1j * np.angle(signals[judged, 1]) * np.arange(signals.shape[1]))
+    signals = signals[:, 1 : combustor.case.run.harmonics + 1]
     doubts = [
         doubt
-        for port, model, u in zip(acoustics.flames, combustor.flames, orbit.u, strict=True)
+        for port, model, u in zip(acoustics.flames, combustor.flames, signals, strict=False)
         for doubt in (
             outside_band(port.model, model.traits, orbit.frequency),
-            outside_range(port.model, model.traits, abs(u[1]), orbit.frequency),
+            outside_range(port.model, model.traits, abs(u[0]), orbit.frequency),
         )
     ]
-    amplitude = abs(orbit.u[0, 1])
+    amplitude, classical = abs(signals[judged, 0]), _estimate(simple, search)
     cycle = Cycle(
         frequency=orbit.frequency,
         amplitude=amplitude,
         stable=found.stable,
         slope=found.slope,
         growing_modes=tuple(map(Mode.at, found.rivals)),
-        harmonics=named_harmonics(acoustics, abs(signals).tolist()),
+        harmonics=named_harmonics(acoustics, abs(signals).tolist(), judged),
+        pattern=pattern_of(acoustics, signals[:, 0]),
         in_range=not any(doubts),
-        describing_function=_estimate(simple),
-        feedback=amplitude / abs(simple.u[0, 1]) - 1 if simple else None,
-        table=_estimate(_from_tables(simple, search)),
+        describing_function=classical,
+        feedback=amplitude / classical.amplitude - 1 if classical else None,
+        table=_estimate(_from_tables(simple, search), search),
     )
-    return cycle, signals, doubts
+    return cycle, signals, one_of_each_kind(doubts)
+
+
+def _signals(orbit: Orbit, search: CycleSearch) -> Complexes:
+    """[each flame's u, then each flame's q, then the sensors; harmonics from the mean on]"""
+    acoustics, response = search.combustor.acoustics, search.loop.acoustics
+    shown = orbit.with_harmonics(max(search.combustor.case.run.harmonics, orbit.u.shape[1] - 1))
+    q = search.balance(orbit).heat_release(np.array([orbit.frequency]), shown.u[None])[0]
+    reading = response.reading([sensor.signal for sensor in response.own(acoustics.sensors)])
+    answers = response.at_harmonics(orbit.frequency, q.shape[1], reading)[1][0]
+    flames, harmonics = slice(response.flames), np.arange(q.shape[1])
+    return np.vstack(
+        [
+            response.around(shown.u[flames], acoustics.flames, harmonics),
+            response.around((q * response.strengths[:, None])[flames], acoustics.flames, harmonics),
+            response.around(np.einsum("kpj,jk->pk", answers, q), acoustics.sensors, harmonics),
+        ]
+    )
 
 
 def _from_tables(start: Orbit | None, search: CycleSearch) -> Orbit | None:
-    models = search.combustor.flames
+    models = search.loop.flames
     if start is None or not any(model.traits.from_table for model in models):
         return None
 
@@ -243,8 +303,12 @@ def _from_tables(start: Orbit | None, search: CycleSearch) -> Orbit | None:
     return replace(search.balance(start), flames=flames, noise=0.0).solved()
 
 
-def _estimate(orbit: Orbit | None) -> Estimate | None:
-    return Estimate(frequency=orbit.frequency, amplitude=abs(orbit.u[0, 1])) if orbit else None
+def _estimate(orbit: Orbit | None, search: CycleSearch) -> Estimate | None:
+    if orbit is None:
+        return None
+    burners = search.combustor.acoustics.burners
+    whole = orbit.u if search.order is None and search.loop.flames else _signals(orbit, search)
+    return Estimate(frequency=orbit.frequency, amplitude=abs(whole[burners, 1]).max())
 
 
 def _arrays(

@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import radians
 from pathlib import Path
 
-from romflame.acoustics.ends import ConstantReflection
+from romflame.acoustics.elements.boundary import ConstantReflection
 from romflame.case.combustor import load_combustor
 from romflame.errors import InputError, located
 from romflame.io import write_files

@@ -90,9 +90,10 @@ class Roots:
         if box.radius > 2e5 * self.spacing:
             raise InputError("the window is too large for the delays of this case; narrow it")
         z = np.concatenate([*(self._side(a, b) for a, b in pairwise(corners)), [low]])
-        logs = self.log_function(z)
+        logs, most = self.log_function(z), 5000 + 100 * len(z)
         for _ in range(40):
-            if not np.isfinite(logs).all():
+            # Where rounding drowns the function, every step stays coarse however short it is.
+            if len(z) > most or not np.isfinite(logs).all():
                 break
             changes = np.diff(logs)
             changes.imag = (changes.imag + np.pi) % (2 * np.pi) - np.pi
@@ -145,6 +146,8 @@ class Roots:
             if sum(contour[0] for contour in contours) == count:
                 inside = (self._inside(p, *c) for p, c in zip(parts, contours, strict=True))
                 return [root for roots in inside for root in roots]
+        if box.radius < 1e-4 * (abs(box.centre) + self.spacing):
+            return [box.centre] * count  # a multiple zero, which rounding has smeared
         raise InputError(
             f"the modes near {box.centre.imag / (2 * np.pi):.5g} Hz and {box.centre.real:.4g} 1/s "
             "are lost in rounding; lower the growth rate of the window"

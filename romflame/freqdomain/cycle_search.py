@@ -2,25 +2,39 @@
 
 1. The cycles of the describing function are followed as their harmonics are switched on.
 2. A growing mode that has no stable cycle yet is followed from rest, with its harmonics.
+
+In a ring of equal sectors, both are made in one sector for each azimuthal order. That gives the
+cycles in which all burners are equally loud. Standing waves are then sought in the whole ring.
 """
 
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
+from romflame.arrays import Complexes
 from romflame.case.combustor import Combustor
+from romflame.errors import InputError
 from romflame.freqdomain.continuation import cycles_of_mode
 from romflame.freqdomain.eigenproblem import LinearLoop
-from romflame.freqdomain.first_guesses import from_modes, scanned
-from romflame.freqdomain.floquet import growing_on
-from romflame.freqdomain.harmonic_balance import Balance, Orbit, acoustic_rates, with_feedback
+from romflame.freqdomain.first_guesses import GainTable, from_modes, scanned
+from romflame.freqdomain.floquet import MOST_RIVALS, growing_on
+from romflame.freqdomain.harmonic_balance import Balance, Orbit, with_feedback
+from romflame.freqdomain.limits import check_size
 from romflame.freqdomain.linear_stability import LinearStability
+from romflame.freqdomain.same_mode import is_same_mode
 from romflame.timedomain.time_step import time_step
 
 _USUAL_HARMONICS, _MOST_HARMONICS = 16, 40
 _NEGLIGIBLE = 0.003
 """A harmonic of u below this share of the largest need not feed back."""
+MOST_MODES = 400
+"""In the window. Each may have a cycle, whose test takes the longer the more there are."""
+MOST_PORTS = 64
+"""Of a whole ring that is solved at once."""
+_LEADING = {False: 4, True: 16}
+"""How many orders or modes of a ring are followed, by whether the search is thorough."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,8 @@ class Found:
     """Its positive Floquet exponents."""
     one_harmonic: Orbit | None
     """The cycle of the describing function that it was followed from."""
+    order: int | None = None
+    """If the orbits are those of one sector, the azimuthal order that they go round with."""
 
     @property
     def stable(self) -> bool:
@@ -47,6 +63,11 @@ class CycleSearch:
     harmonics: int | None = None
     thorough: bool = True
     """If false, only the first pass is made, which is quick and finds nearly all."""
+    order: int | None = None
+    """The azimuthal order, if one sector of a ring is searched."""
+    omissions: list[str] = field(default_factory=list)
+    """What a search of a large ring has left out."""
+    _tables: dict[int, GainTable] = field(default_factory=dict)
     _found: list[Found] = field(default_factory=list, init=False)
 
     @property
@@ -55,54 +76,121 @@ class CycleSearch:
 
     @property
     def loop(self) -> LinearLoop:
-        return self.rest.loop
+        return self.rest.loop if self.order is None else self.rest.loop.by_order[self.order]
+
+    def of_order(self, order: int | None) -> "CycleSearch":
+        return replace(self, order=order)
 
     def balance(self, start: Orbit) -> Balance:
-        return Balance.near(self.loop.acoustics, self.combustor.flames, start)
+        return Balance.near(self.loop.acoustics, self.loop.flames, start)
 
     def cycles(self) -> list[Found]:
         if self.combustor.linear:
             return []
-        growing = [s for s in self.rest.growing if 0 < s.imag < 2 * np.pi * self.max_frequency]
-        self._from_the_describing_function(growing)
-        if (
-            self.thorough
-            and self.harmonics != 1
-            and not all(model.traits.single_tone for model in self.combustor.flames)
-        ):
-            for s in growing:
+        if self.order is None:
+            check_size(self.combustor, self.max_frequency, most=MOST_MODES, key="max_frequency")
+        if self.loop.by_order:
+            return self._around_the_ring()
+        if self.combustor.acoustics.sectors and len(self.loop.models) > MOST_PORTS:
+            raise InputError(
+                f"expected a ring of equal sectors, or at most {MOST_PORTS} flames and dampers in "
+                f"all, found {len(self.loop.models)}"
+            )
+        self._from_the_describing_function(self._seeds())
+        tables = [model.traits.single_tone for model in self.combustor.flames]
+        if self.thorough and self.harmonics != 1 and not (tables and all(tables)):
+            for s in self._leading(self._growing):
                 self._from_rest(s)
         return self._found
 
-    def _from_the_describing_function(self, growing: list[complex]) -> None:
-        simple: list[Orbit] = []
-        for seed in self._seeds(growing):
-            first = self.balance(seed).solved()
-            if first and self._is_inside(first) and not any(map(first.is_like, simple)):
-                simple.append(first)
-                count = self._count(first)
-                self._add(first if count == 1 else with_feedback(self.balance(first), count), first)
+    @cached_property
+    def _growing(self) -> Complexes:
+        roots, orders = self.rest.growing_spectrum
+        inside = (roots.imag > 0) & (roots.imag < 2 * np.pi * self.max_frequency)
+        return np.asarray(roots[inside & (self.order is None or orders == self.order)])
 
-    def _seeds(self, growing: list[complex]) -> list[Orbit]:
+    def _leading(self, roots: Complexes) -> Complexes:
+        """A whole ring has too many modes to follow them all."""
+        most = _LEADING[self.thorough]
+        if self.order is not None or not self.combustor.acoustics.sectors or len(roots) <= most:
+            return roots
+        self.omissions.append(f"Only the {most} least stable modes of the ring were followed.")
+        return np.asarray(roots[np.sort(np.argsort(-roots.real)[:most])])
+
+    def _around_the_ring(self) -> list[Found]:
+        loop, most = self.loop, _LEADING[self.thorough]
+        roots, orders = self.rest.growing_spectrum if len(self._growing) else self.rest.spectrum
+        ranked = [*orders[np.argsort(-roots.real, kind="stable")].tolist(), *loop.by_order]
+        ranked = list(dict.fromkeys(map(abs, ranked) if loop.mirrored else ranked))
+        if len(ranked) > most:
+            self.omissions.append(f"Only the {most} least stable azimuthal orders were searched.")
+        even = [found for order in ranked[:most] for found in self.of_order(order).cycles()]
+        if self.thorough and len(loop.models) <= MOST_PORTS:
+            self._from_the_describing_function(list(self._standing(even)))
+        elif self.thorough:
+            self.omissions.append("The ring is too large to be searched for standing waves.")
+        return even + self._found
+
+    def _standing(self, even: list[Found]) -> Iterator[Orbit]:
+        """The largest spinning cycles, each with its mirror image: with a crest at a burner, and
+        with one between two."""
+        count = self.loop.acoustics.sectors
+        spinning = [found for found in even if 2 * (found.order or 0) % count and found.slope < 0]
+        spinning.sort(key=lambda found: (not found.stable, -found.orbit.amplitude))
+        for found in spinning[: _LEADING[False]]:
+            orbit, order = found.one_harmonic or found.orbit.with_harmonics(1), found.order or 0
+            own = orbit.u[: orbit.flames or None]
+            for turn in (0, np.pi * np.gcd(order, count) / count / (1 + count % 2)):
+                waves = 1.15 * np.cos(2 * np.pi * order * np.arange(count) / count + turn)
+                yield Orbit(orbit.frequency, np.kron(waves[:, None], own))
+
+    def _from_the_describing_function(self, seeds: list[Orbit]) -> None:
+        simple: list[Orbit] = []
+        for seed in seeds:
+            first = self.balance(seed).solved()
+            if not (first and self._is_inside(first)) or any(map(first.is_like, simple)):
+                continue
+            simple.append(first)
+            if self.loop.by_order and self._is_even(first):
+                continue  # the search of its own order has found it
+            count = self._count(first)
+            self._add(first if count == 1 else with_feedback(self.balance(first), count), first)
+
+    def _is_even(self, orbit: Orbit) -> bool:
+        """Whether it is equally loud all round the ring."""
+        sizes = orbit.sizes.reshape(self.loop.acoustics.sectors, -1)
+        return bool(np.ptp(sizes, axis=0).max() < 0.01 * orbit.amplitude)
+
+    def _seeds(self) -> list[Orbit]:
         loop, top, largest = self.loop, self.max_frequency, self.max_amplitude
-        if len(loop.flames) > 1:
-            damped = loop.eigenvalues((0, top), (-20.0, 0))
-            return from_modes(loop, np.append(growing, damped[damped.real < 0]), largest)
-        seeds = scanned(loop, top, largest)
+        if len(loop.flames) != 1:
+            # A damper or a controller that saturates can free a mode that is well damped at rest.
+            depth = 100.0 if loop.acoustics.laws else 20.0
+            damped = loop.eigenvalues((0, top), (-depth, 0))
+            roots = np.append(self._growing, damped[(damped.real < 0) & (damped.imag > 0)])
+            return from_modes(loop, self._leading(roots), largest)
+        if id(flame := loop.flames[0]) not in self._tables:
+            self._tables[id(flame)] = GainTable.of(flame, top, largest)
+        seeds = scanned(loop, self._tables[id(flame)])
         # Just past onset a cycle is too faint for the scan to be sure of.
-        missed = [s for s in growing if not any(_is_near(seed.frequency, s, 0.1) for seed in seeds)]
+        missed = [s for s in self._growing if not any(self._is_of(seed, s) for seed in seeds)]
         return seeds + from_modes(loop, np.array(missed, complex), largest)
 
     def _from_rest(self, mode: complex) -> None:
-        if self._has_stable_cycle(mode):
+        if any(self._is_of(f.orbit, mode) and self._holds_its_own(f) for f in self._found):
             return
         for start in from_modes(self.loop, np.array([mode]), self.max_amplitude)[:1]:
             balance = self.balance(start.with_harmonics(min(self._count(start), 8)))
             for rough in cycles_of_mode(balance, 1.3 * self.max_amplitude):
                 self._add(self.balance(rough.with_harmonics(self._count(rough))).solved())
 
-    def _has_stable_cycle(self, mode: complex) -> bool:
-        return any(f.stable and _is_near(f.orbit.frequency, mode, 0.15) for f in self._found)
+    def _holds_its_own(self, found: Found) -> bool:
+        """In a ring most cycles lose to another order, which no further search would change."""
+        return found.slope < 0 if self.combustor.acoustics.sectors else found.stable
+
+    def _is_of(self, orbit: Orbit, mode: complex) -> bool:
+        period = self.combustor.acoustics.slowest_period
+        return is_same_mode(orbit.frequency, mode.imag / (2 * np.pi), period)
 
     def _is_inside(self, orbit: Orbit) -> bool:
         return orbit.frequency <= self.max_frequency and orbit.amplitude <= self.max_amplitude
@@ -121,15 +209,14 @@ class CycleSearch:
         balance = self.balance(orbit)
         shown = orbit.with_harmonics(max(5, orbit.u.shape[1] - 1))
         q = balance.heat_release(np.array([orbit.frequency]), shown.u[None])[0]
-        test = partial(
-            growing_on, orbit, q, self.loop, time_step(self.combustor), self.max_frequency
-        )
+        dt, enough = time_step(self.combustor), MOST_RIVALS if self.thorough else 1
+        test = partial(growing_on, orbit, q, self.loop, dt, self.max_frequency, enough=enough)
         rivals, slope = test(), balance.slope()
         # Few impulses misjudge a flame with a corner, which then seems to feed a harmonic.
-        order = round(rivals[0].imag / (2 * np.pi * orbit.frequency)) if len(rivals) == 1 else 0
-        if slope < 0 and order and _is_near(order * orbit.frequency, rivals[0], 1e-4):
+        harmonic = rivals[0].imag / (2 * np.pi * orbit.frequency) if len(rivals) == 1 else 0
+        if slope < 0 and round(harmonic) and abs(harmonic / round(harmonic) - 1) < 1e-4:
             rivals = test(thorough=True)
-        self._found.append(Found(orbit, slope, rivals, one_harmonic))
+        self._found.append(Found(orbit, slope, rivals, one_harmonic, self.order))
 
     def _resolved(self, orbit: Orbit) -> Orbit:
         """With further harmonics, if a lightly damped mode makes one of them matter."""
@@ -138,12 +225,8 @@ class CycleSearch:
             return orbit
         wider = orbit.with_harmonics(count)
         q = self.balance(wider).heat_release(frequency, wider.u[None])[0]
-        answers = self.loop.acoustics.at(acoustic_rates(frequency, count + 1))[1][0]
+        answers = self.loop.acoustics.at_harmonics(frequency, count + 1)[1][0]
         left_out = np.einsum("kij,jk->ki", answers, q)[orbit.u.shape[1] :]
         if abs(left_out).max(initial=0) < _NEGLIGIBLE * abs(orbit.u).max():
             return orbit
         return self.balance(wider).solved() or orbit
-
-
-def _is_near(frequency: float, mode: complex, share: float) -> bool:
-    return abs(2 * np.pi * frequency - mode.imag) < share * mode.imag

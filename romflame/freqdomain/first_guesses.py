@@ -1,29 +1,19 @@
 """Where to start looking for limit cycles."""
 
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
 from romflame.arrays import Complexes, Flags, Integers, Reals
 from romflame.flame.describing_function import rough_gains
 from romflame.flame.interface import FlameModel
+from romflame.freqdomain.devices import closed_over_devices, refining
 from romflame.freqdomain.eigenproblem import LinearLoop, motions
 from romflame.freqdomain.harmonic_balance import Orbit
-from romflame.signals.interpolation import lagrange_stencils
 
 SMALLEST = 1e-3
 """The amplitude that the search starts at."""
-
-
-def _refining(coarse: int, fine: int) -> Reals:
-    """The [fine, coarse] matrix that interpolates between evenly spaced points."""
-    positions = np.linspace(0, coarse - 1, fine)
-    mirrored = positions > (coarse - 1) / 2  # the stencils shrink at their start only
-    indices, weights = lagrange_stencils(np.where(mirrored, coarse - 1 - positions, positions))
-    indices = np.where(mirrored[:, None], coarse - 1 - indices, indices).clip(0, coarse - 1)
-    matrix = np.zeros((fine, coarse))
-    np.add.at(matrix, (np.arange(fine)[:, None], indices), weights)
-    return matrix
 
 
 def _effective_delay(model: FlameModel, top: float) -> float:
@@ -35,21 +25,44 @@ def _effective_delay(model: FlameModel, top: float) -> float:
     return float(np.clip(turning, memory / 10, memory))
 
 
-def scanned(loop: LinearLoop, top: float, largest: float) -> list[Orbit]:
-    """With one flame: every cell of the frequency-amplitude plane in which H N = 1 has a zero."""
-    model, bottom = loop.flames[0], top / 400
-    delay = _effective_delay(model, top)
-    coarse_f = np.linspace(bottom, top, 8 + ceil(7 * top * delay))
-    # Little happens at the smallest amplitudes, so the steps there are the longest.
-    coarse_a = np.linspace(SMALLEST**0.25, largest**0.25, 20) ** 4
-    coarse = rough_gains(model, coarse_f, coarse_a)
+class GainTable(NamedTuple):
+    """A flame's describing function over the plane that is scanned."""
+
+    frequency: Reals
+    amplitude: Reals
+    gains: Complexes
+    delay: float
+
+    @classmethod
+    def of(cls, model: FlameModel, top: float, largest: float) -> "GainTable":
+        delay = _effective_delay(model, top)
+        frequency = np.linspace(top / 400, top, 8 + ceil(7 * top * delay))
+        # Little happens at the smallest amplitudes, so the steps there are the longest.
+        amplitude = np.linspace(SMALLEST**0.25, largest**0.25, 20) ** 4
+        return cls(frequency, amplitude, rough_gains(model, frequency, amplitude), delay)
+
+
+def scanned(loop: LinearLoop, table: GainTable) -> list[Orbit]:
+    """With one flame: every cell of the frequency-amplitude plane in which H N = 1 has a zero.
+
+    H is taken with each damper and controller at the amplitude that the flame drives it to.
+    """
+    coarse_f, coarse_a, coarse, delay = table
+    bottom, top = coarse_f[[0, -1]]
+    delay += sum(law.traits.delay or law.traits.memory for law in loop.acoustics.laws)
     count = len(coarse_f) + ceil(2 * np.pi * top * (loop.acoustics.total_delay + delay) / 0.25)
     f = np.linspace(bottom, top, max(count, 300))
     a = np.linspace(coarse_a[0] ** 0.25, coarse_a[-1] ** 0.25, 96) ** 4
     log_det, answers = loop.acoustics.at(2j * np.pi * f)
     smooth = np.exp(log_det - np.polyval(np.polyfit(f, log_det.real, 1), f))[:, None]
-    round_trip = smooth * answers[:, 0] * (_refining(len(coarse_f), len(f)) @ coarse)
-    round_trip = round_trip @ _refining(len(coarse_a), len(a)).T
+    gains, finer = refining(len(coarse_f), len(f)) @ coarse, refining(len(coarse_a), len(a)).T
+    if laws := loop.acoustics.laws:
+        q = (gains * coarse_a)[..., None] + 1e-300
+        determinant, u, _ = closed_over_devices(laws, f, answers, q)
+        round_trip = (smooth * determinant * u[..., 0] / coarse_a) @ finer
+        smooth = (smooth * determinant) @ finer
+    else:
+        round_trip = (smooth * answers[:, 0] * gains) @ finer
     seeds: list[Orbit] = []
     # Near a fold, two cycles hide in the error of this rough gain. A little more gain shows them.
     for factor in (1, 1.04, 0.96):
@@ -93,9 +106,10 @@ def from_modes(loop: LinearLoop, roots: Complexes, largest: float) -> list[Orbit
         pair = shapes[i : i + 2]
         first, second = np.linalg.svd(np.vstack([pair.real, pair.imag]))[2][:2]
         starts += [(roots[i], first + turn * second) for turn in (0, 1j, -1j)]
+    flames = len(loop.flames) or None
     return [
-        Orbit(s.imag / (2 * np.pi), np.outer(shape / abs(shape).max(), [0, amplitude + 0j]))
+        Orbit(s.imag / (2 * np.pi), np.outer(shape / peak, [0, amplitude + 0j]), flames)
         for s, shape in starts
-        if abs(shape).max() > 0
+        if (peak := abs(shape[:flames]).max()) > 0
         for amplitude in largest * np.array([0.01, 0.06, 0.3])
     ]

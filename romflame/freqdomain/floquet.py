@@ -4,6 +4,7 @@ A faint signal meets a flame that the cycle modulates. What comes in at λ + il�
 λ + ikω, and the acoustics carry each of those back to u.
 """
 
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -21,6 +22,7 @@ from romflame.signals.periodic import waveform_at
 # pair is for flames with a corner or a cusp, whose slope few and faint impulses would miss.
 _PROBINGS = [(32, 1e-3), (400, 0.15)]
 _MOST_ROWS = 200
+MOST_RIVALS = 8
 
 
 def _modulated_response(
@@ -62,7 +64,9 @@ class _Hill:
         omega: float,
         harmonics: int,
     ) -> None:
-        self.loop, self.flames = loop, len(responses)
+        self.loop, self.ports = loop, len(responses)
+        # In a ring, the harmonic k of a wave with the order m adds k m to a disturbance's order.
+        self._orders = (loop.acoustics.order or 0) * np.arange(-harmonics, harmonics + 1)
         self.shifts = 1j * omega * np.arange(-harmonics, harmonics + 1)
         # λ stays within about ω, so exp(-λ lag) is smooth, and a few lags to a period will do.
         self._spacing = 0.5 / omega
@@ -90,23 +94,24 @@ class _Hill:
         known = (order >= 0) & (order < weights.shape[2])
         return np.asarray(values[:, rows[:, None], order * known] * known)
 
-    def matrix(self, rate: Complexes) -> tuple[Complexes, Complexes]:
-        """log det M summed over the harmonics, and I - H G by harmonic and flame."""
-        log_det, answers = self.loop.acoustics.at(rate[:, None] + self.shifts)
-        each = [np.mean([self._flame(w, rate) for w in flame], axis=0) for flame in self._weights]
-        flames = np.stack(each, axis=-1)
-        size = len(self.shifts) * self.flames
-        round_trip = (answers[:, :, :, None, :] * flames[:, :, None]).reshape(-1, size, size)
+    def matrix(self, rate: Complexes, order: int) -> tuple[Complexes, Complexes]:
+        """log det M summed over the harmonics, and I - H G by harmonic and port."""
+        s = rate[:, None] + self.shifts
+        log_det, answers = self.loop.acoustics.at(s, order=order + self._orders)
+        each = [np.mean([self._flame(w, rate) for w in port], axis=0) for port in self._weights]
+        ports = np.stack(each, axis=-1)
+        size = len(self.shifts) * self.ports
+        round_trip = (answers[:, :, :, None, :] * ports[:, :, None]).reshape(-1, size, size)
         return log_det.sum(axis=1), np.eye(size) - round_trip
 
-    def log_determinant(self, rate: Complexes) -> Complexes:
-        log_det, matrix = self.matrix(rate.ravel())
+    def log_determinant(self, rate: Complexes, order: int = 0) -> Complexes:
+        log_det, matrix = self.matrix(rate.ravel(), order)
         sign, size = np.linalg.slogdet(matrix)
         return np.asarray((log_det + size + np.log(sign + (sign == 0))).reshape(rate.shape))
 
-    def as_mode(self, rate: complex) -> complex:
+    def as_mode(self, rate: complex, order: int) -> complex:
         """The exponent, at the frequency where most of its motion is."""
-        motion = np.linalg.svd(self.matrix(np.array([rate]))[1][0])[2][-1]
+        motion = np.linalg.svd(self.matrix(np.array([rate]), order)[1][0])[2][-1]
         s = rate + self.shifts[abs(motion).reshape(len(self.shifts), -1).max(axis=1).argmax()]
         return complex(s.real, abs(s.imag))
 
@@ -118,20 +123,22 @@ def growing_on(
     dt: float,
     max_frequency: float,
     thorough: bool = False,
+    enough: int = MOST_RIVALS,
 ) -> list[complex]:
     """s = growth rate + 2πi frequency of each, up to `max_frequency` and the orbit's harmonics.
 
-    `q` holds the harmonics of the flames' answer. A `thorough` test uses many impulses.
+    `q` holds the harmonics of the flames' answer. A `thorough` test uses many impulses. If
+    `loop` is a sector, disturbances of every order are tried, until `enough` grow.
     """
     omega, inside = 2 * np.pi * orbit.frequency, ceil(max_frequency / orbit.frequency)
     wanted, probings = max(orbit.u.shape[1] - 1, inside), _PROBINGS
     if q.shape[1] > 3 and abs(q[:, 2:]).max() < 1e-3 * abs(q[:, 1]).max():
         # A flame that makes no harmonics, such as a table, is modulated at 2ω alone.
         wanted, probings = min(wanted, inside + 2), [(8, 1e-3), *probings]
-    harmonics = min(wanted, max(2, _MOST_ROWS // (2 * len(loop.flames))))
+    harmonics = min(wanted, max(2, _MOST_ROWS // (2 * len(loop.models))))
     spacing = min(0.8 / loop.longest_delay / np.sqrt(harmonics), omega / 40)
     near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
-    distinct = {id(model): model for model in loop.flames}
+    distinct = {id(model): model for model in loop.models}
     members = {key: model.own_kernels(dt) for key, model in distinct.items()}
     for probing in probings[-1:] if thorough else probings:
         responses = [
@@ -139,7 +146,7 @@ def growing_on(
                 (_modulated_response(*own, orbit.frequency, u, probing), own[2])
                 for own in members[id(model)]
             ]
-            for model, u in zip(loop.flames, orbit.u, strict=True)
+            for model, u in zip(loop.models, orbit.u, strict=True)
         ]
         hill = _Hill(loop, responses, omega, harmonics)
         search = Roots(hill.log_determinant, spacing)
@@ -153,8 +160,12 @@ def growing_on(
         error = 1e-5 * omega + (0.01 * omega if neutral is None else 1.5 * abs(neutral[0].real))
         if error < 1e-3 * omega:
             break
-    rates = search.find(Box(complex(error, -0.007 * omega), omega * (1 + 0.503j)))
-    rates = rates[
-        (rates.real > error) & (rates.imag > -1e-6 * omega) & (rates.imag < 0.500001 * omega)
-    ]
-    return [hill.as_mode(rate) for rate in rates]
+    box, rivals = Box(complex(error, -0.007 * omega), omega * (1 + 0.503j)), list[complex]()
+    sectors = 1 if loop.acoustics.order is None else loop.acoustics.sectors
+    for order in range(sectors):
+        rates = Roots(partial(hill.log_determinant, order=order), spacing).find(box)
+        once = (rates.imag > -1e-6 * omega) & (rates.imag < 0.500001 * omega)
+        rivals += [hill.as_mode(rate, order) for rate in rates[once & (rates.real > error)]]
+        if len(rivals) >= enough:
+            break
+    return rivals

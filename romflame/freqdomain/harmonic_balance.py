@@ -7,8 +7,8 @@ import numpy as np
 
 from romflame.arrays import Complexes, Reals
 from romflame.flame.interface import FlameModel
+from romflame.freqdomain.devices import driven_ports
 from romflame.freqdomain.system_matrix import AcousticResponse
-from romflame.signals.periodic import harmonic_rates
 
 Periodic = Callable[[Reals, Complexes, int], Complexes]
 """A flame's settled response, as `FlameModel.periodic`."""
@@ -19,11 +19,17 @@ _ROUGHNESS = 1e-5
 class Orbit:
     frequency: float
     u: Complexes
-    """[flames, harmonics], from the mean on."""
+    """[ports, harmonics], from the mean on."""
+    flames: int | None = None
+    """How many of the ports count for its amplitude; by default all."""
+
+    @property
+    def sizes(self) -> Reals:
+        return abs(self.u[: self.flames or None, 1])
 
     @property
     def amplitude(self) -> float:
-        return float(abs(self.u[:, 1]).max())
+        return float(self.sizes.max())
 
     def with_harmonics(self, count: int) -> "Orbit":
         u = np.zeros((len(self.u), count + 1), complex)
@@ -32,15 +38,9 @@ class Orbit:
 
     def is_like(self, other: "Orbit") -> bool:
         """Cycles that differ only by which flame has which amplitude count as one."""
-        sizes = np.sort(abs(self.u[:, 1])) - np.sort(abs(other.u[:, 1]))
+        sizes = np.sort(self.sizes) - np.sort(other.sizes)
         same_size = abs(sizes).max() < 2e-3 * self.amplitude
         return bool(same_size and abs(self.frequency / other.frequency - 1) < 2e-4)
-
-
-def acoustic_rates(frequency: Reals, count: int) -> Complexes:
-    s = harmonic_rates(frequency, count)
-    s[:, 0] = 1e-4  # a closed volume has no answer to a steady source at s = 0 itself
-    return s
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,19 +60,41 @@ class Balance:
 
     @classmethod
     def near(
-        cls, acoustics: AcousticResponse, models: Sequence[FlameModel], start: Orbit
+        cls, acoustics: AcousticResponse, flames: Sequence[FlameModel], start: Orbit
     ) -> "Balance":
-        """With one harmonic in `start` this is the describing-function method, with no mean."""
+        """With one harmonic in `start` this is the describing-function method, with no mean.
+
+        `start` needs a row for each of the `flames` only: the other ports follow from those.
+        """
+        models = [*flames, *acoustics.laws]
+        u = np.pad(start.u, ((0, len(models) - len(start.u)), (0, 0)))
+        if len(start.u) < len(models):
+            frequency, tones = np.array([start.frequency]), start.u[:, None, :2]
+            q = [
+                flame.periodic(frequency, tone)[0, 1]
+                for flame, tone in zip(flames, tones, strict=True)
+            ]
+            u[len(flames) :, 1] = driven_ports(acoustics, start.frequency, np.array(q))[0][
+                len(flames) :
+            ]
         noise = max(model.traits.noise_floor for model in models)
-        flames = [model.periodic for model in models]
-        return cls(acoustics, flames, start, noise, feedback=float(start.u.shape[1] > 2))
+        answers, start = (
+            [model.periodic for model in flames],
+            Orbit(start.frequency, u, len(flames)),
+        )
+        return cls(acoustics, answers, start, noise, feedback=float(u.shape[1] > 2))
+
+    @property
+    def laws(self) -> list[Periodic]:
+        """One for each port."""
+        return [*self.flames, *(law.periodic for law in self.acoustics.laws)]
 
     @property
     def _loudest(self) -> int:
-        return int(abs(self.start.u[:, 1]).argmax())
+        return int(self.start.sizes.argmax())
 
     def _flattened(self, harmonics: Complexes) -> Reals:
-        """[cases, flames, harmonics] as real numbers, the loudest flame's fundamental first."""
+        """[cases, ports, harmonics] as real numbers, the loudest flame's fundamental first."""
         harmonics = np.roll(harmonics, -self._loudest, axis=1)
         waves = np.ascontiguousarray(harmonics[:, :, 1:]).view(float).reshape(len(harmonics), -1)
         return np.hstack([waves, harmonics[:, :, 0].real]) if self.feedback else waves
@@ -89,22 +111,31 @@ class Balance:
 
     def heat_release(self, frequency: Reals, u: Complexes) -> Complexes:
         samples = max(64, 8 * (u.shape[2] - 1))
-        each = [flame(frequency, u[:, i], samples) for i, flame in enumerate(self.flames)]
-        return np.stack(each, axis=1)
+        q = np.empty(u.shape, complex)
+        for port, law in enumerate(self.laws):
+            # Finite differences move one port at a time, and leave the others as in the first case.
+            moved = (frequency != frequency[0]) | (u[:, port] != u[0, port]).any(axis=1)
+            moved[0] = True
+            q[:, port] = (answers := law(frequency[moved], u[moved, port], samples))[0]
+            q[moved, port] = answers
+        return q
 
     def orbit(self, x: Reals) -> Orbit:
         frequency, u = self._orbits(x[None])
-        return Orbit(float(frequency[0]), u[0])
+        return replace(self.start, frequency=float(frequency[0]), u=u[0])
 
     def residuals(self, x: Reals, log_scale: Complexes, gains: Reals | None = None) -> Reals:
         """For [cases, unknowns], each with a factor of `gains` on the flames' response."""
         frequency, u = self._orbits(x)
         distinct, position = np.unique(frequency, return_inverse=True)
-        log_det, answers = self.acoustics.at(acoustic_rates(distinct, u.shape[2]))
-        q = self.heat_release(frequency, u) * (1 if gains is None else gains[:, None, None])
+        log_det, answers = self.acoustics.at_harmonics(distinct, u.shape[2])
+        q = self.heat_release(frequency, u)
+        q[:, : self.start.flames or None] *= 1 if gains is None else gains[:, None, None]
         q[:, :, np.arange(u.shape[2]) != 1] *= self.feedback
-        error = u - np.einsum("ckij,cjk->cik", answers[position], q)
-        if len(self.flames) == 1:
+        error = u.copy()
+        for case, matrices in enumerate(answers):
+            error[position == case] -= (matrices @ q[position == case].T).T
+        if len(self.laws) == 1:
             # Times the determinant, a sharp resonance is a smooth zero and not a pole.
             error[:, :, 1:] *= np.exp(log_det - log_scale)[position, None, 1:]
         return self._flattened(error / abs(u[:, self._loudest, 1, None, None]))
@@ -115,8 +146,7 @@ class Balance:
         turned = self.start.u * (abs(lead) / lead) ** np.arange(self.start.u.shape[1])
         x = self._flattened(turned[None] / abs(lead))[0]
         x[:2] = 0, np.log(abs(lead))
-        rates = acoustic_rates(np.array([self.start.frequency]), self.start.u.shape[1])
-        log_det, answers = self.acoustics.at(rates)
+        log_det, answers = self.acoustics.at_harmonics(self.start.frequency, self.start.u.shape[1])
         log_scale = log_det + np.log1p(abs(answers[..., 0, 0]))
         nudges = np.full(len(x), max(1e-6, np.sqrt(self.noise / abs(lead))))
         nudges[0] /= 10
@@ -154,7 +184,7 @@ class Balance:
         """At a solution, the change of growth rate (1/s) with the logarithm of the amplitude."""
         x, _, jacobian = self._prepared()
         matrix = jacobian(x)
-        waves = 2 * len(self.flames) * (self.start.u.shape[1] - 1)
+        waves = 2 * len(self.laws) * (self.start.u.shape[1] - 1)
         # The equations are analytic in s, so growth acts as frequency does, turned by -90°.
         by_growth = np.zeros(len(x))
         by_growth[:waves] = (-1j * np.ascontiguousarray(matrix[:waves, 0]).view(complex)).view(

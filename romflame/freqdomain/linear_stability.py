@@ -10,7 +10,8 @@ from romflame.arrays import Complexes, Reals
 from romflame.case.combustor import Combustor, silent_flame
 from romflame.flame.describing_function import rough_gains
 from romflame.flame.interface import FlameModel
-from romflame.freqdomain.eigenproblem import LinearLoop
+from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum
+from romflame.freqdomain.limits import check_size
 
 NEUTRAL = 1e-5
 """A growth rate below this, per period, is rounding in a rig without loss."""
@@ -30,21 +31,32 @@ class LinearStability:
         return LinearLoop.of(self.combustor)
 
     @cached_property
+    def growing_spectrum(self) -> Spectrum:
+        check_size(self.combustor, self.combustor.acoustics.max_frequency)
+        found = self.loop.growing_spectrum(self.combustor.acoustics.max_frequency)
+        rounding = np.maximum(NEUTRAL * found.roots.imag / (2 * np.pi), 1e-4)
+        return found.where(found.roots.real > rounding)
+
+    @property
     def growing(self) -> Complexes:
-        roots = self.loop.growing(self.combustor.acoustics.max_frequency)
-        return np.asarray(roots[roots.real > np.maximum(NEUTRAL * roots.imag / (2 * np.pi), 1e-4)])
+        return self.growing_spectrum.roots
 
     @cached_property
-    def modes(self) -> Complexes:
-        """Those that grow, and those that oscillate and are not strongly damped."""
-        top, loop = self.combustor.acoustics.max_frequency, self.loop
-        for depth in np.minimum(_DEEPEST * np.array([1, 4, 16]), 30 / loop.longest_delay):
-            roots = loop.of_the_rig(loop.eigenvalues((0, top), (-depth, 1 + NEUTRAL * top)))
-            known = abs(roots[:, None] - self.growing).min(axis=1, initial=np.inf) < 1e-3
-            roots = np.append(roots[(roots.imag > 0) & ~known], self.growing)
-            if len(roots):
+    def spectrum(self) -> Spectrum:
+        """The modes that grow, and those that oscillate and are not strongly damped."""
+        top, loop, growing = self.combustor.acoustics.max_frequency, self.loop, self.growing
+        for depth in np.minimum(_DEEPEST * np.array([1, 4, 16]), 30 / loop.sector_delay):
+            found = loop.spectrum((0, top), (-depth, 1 + NEUTRAL * top))
+            found = found.where(loop.is_of_the_rig(found.roots))
+            known = abs(found.roots[:, None] - growing).min(axis=1, initial=np.inf) < 1e-3
+            others = found.where((found.roots.imag > 0) & ~known)
+            if len(others.roots) or len(growing):
                 break
-        return np.asarray(roots[np.argsort(roots.imag)])
+        return Spectrum.joined(others, self.growing_spectrum)
+
+    @property
+    def modes(self) -> Complexes:
+        return self.spectrum.roots
 
     @property
     def leader(self) -> complex | None:
@@ -59,7 +71,7 @@ class LinearStability:
 
         Unlike an oscillation, `stable` is a claim about every mode.
         """
-        found = [*self._other_velocities(), *self._entropy()]
+        found = [*dict.fromkeys(self._other_velocities()), *self._entropy()]
         return found or (list(self._uncovered_modes()) if stable else [])
 
     def _other_velocities(self) -> Iterator[str]:
@@ -68,8 +80,9 @@ class LinearStability:
             if recorded and port.velocity and abs(port.velocity / recorded - 1) > _OTHER_VELOCITY:
                 yield (
                     f"The flame model {port.model!r} was recorded at {recorded:.3g} m/s, but "
-                    f"{port.name} has {port.velocity:.3g} m/s. Record it at that velocity, or "
-                    'state scaling = "none" among its keys if it holds there as it is.'
+                    f"{port.names[-1]} has {port.velocity:.3g} m/s. Record it at that velocity, or "
+                    'state among its keys how it scales: scaling = "strouhal", or scaling = "none" '
+                    "if it holds there as it is."
                 )
 
     def _entropy(self) -> Iterator[str]:
@@ -93,37 +106,27 @@ class LinearStability:
         models, top = self.combustor.flames, self.combustor.acoustics.max_frequency
         if not any(model.traits.has_limits for model in models):
             return
-        passive = replace(self.loop, flames=[silent_flame()] * len(models))
         spacing = 0.1 / max(self.combustor.acoustics.slowest_period, 4 / top)
-        peaks = passive.eigenvalues((0, top), (-4 * np.pi * spacing, 1.0)).imag / (2 * np.pi)
-        edges = [
-            edge * side
-            for m in models
-            for band in m.traits.coverage.bands
-            for edge in band
-            for side in (0.999, 1.001)
-        ]
-        frequencies = np.array([*peaks, *edges, *np.arange(spacing, top, spacing)])
-        frequencies = frequencies[
-            (frequencies > self.combustor.acoustics.min_frequency) & (frequencies <= top)
-        ]
+        passive = replace(self.loop, flames=[silent_flame()] * len(models))
+        peaks = passive.spectrum((0, top), (-4 * np.pi * spacing, 1.0))
         distinct = {id(model): model for model in models}
+        bands = [band for model in distinct.values() for band in model.traits.coverage.bands]
+        common = [*np.outer(bands, (0.999, 1.001)).ravel(), *np.arange(spacing, top, spacing)]
+        frequencies = np.array([*peaks.roots.imag / (2 * np.pi), *common])
         each = {key: plausible_gains(model, frequencies) for key, model in distinct.items()}
-        gains = np.array([each[id(model)] for model in models]).T
-        open_ = ~np.isnan(gains).all(axis=1)
-        if not open_.any():
-            return
-        s, gains = 2j * np.pi * frequencies[open_] + 1e-6, gains[open_]
-        roots = np.sqrt(np.where(np.isnan(gains), abs(self.loop.transfers(s)), gains))
-        loops = roots[:, :, None] * self.loop.acoustics.at(s)[1] * roots[:, None]
-        # Two bounds on the loop's gain over all phases of the flames, of which the lower counts.
-        bounds = np.minimum(
-            abs(loops).sum(axis=2).max(axis=1), np.linalg.norm(loops, 2, axis=(1, 2))
-        )
+        loops = self.loop.by_order or {0: self.loop}
+        gains = np.array([each[id(model)] for model in loops[0].flames]).T
+        open_ = (frequencies > self.combustor.acoustics.min_frequency) & (frequencies <= top)
+        open_ &= ~np.isnan(gains).all(axis=1)
+        bounds = np.zeros(len(frequencies))
+        for order, loop in loops.items():
+            here = open_ & np.r_[peaks.orders == order, np.ones(len(common), bool)]
+            if here.any():
+                bounds[here] = np.maximum(bounds[here], _gain(loop, frequencies[here], gains[here]))
         if bounds.max() < 1:
             return
         worst = int(bounds.argmax())
-        flame, frequency = int(np.nanargmax(gains[worst])), frequencies[open_][worst]
+        flame, frequency = int(np.nanargmax(gains[worst])), frequencies[worst]
         name, coverage = self.combustor.acoustics.flames[flame].model, models[flame].traits.coverage
         missing, remedy = str(coverage), "there"
         if known := coverage.amplitudes_at(frequency):
@@ -134,8 +137,23 @@ class LinearStability:
         yield (
             f"A mode near {frequency:.4g} Hz would grow with a plausible gain of "
             f"{gains[worst, flame]:.2g}, and the flame model {name!r} covers only {missing}. "
-            f"Forcing the flame {remedy} would settle it: see `romflame force`."
+            f"Forcing the flame {remedy} would settle it: `romflame force --budget SECONDS`, "
+            "given this case, designs that run."
         )
+
+
+def _gain(loop: LinearLoop, frequencies: Reals, gains: Reals) -> Reals:
+    """The lower of two bounds on the loop's gain over all phases of the flames.
+
+    Where one of the `gains` is NaN, that flame has its model's own.
+    """
+    s = 2j * np.pi * frequencies + 1e-6
+    roots = np.sqrt(np.where(np.isnan(gains), abs(loop.transfers(s)[:, : gains.shape[1]]), gains))
+    loops = roots[:, :, None] * loop.answers_to_flames(s) * roots[:, None]
+    by_rows = abs(loops).sum(axis=2).max(axis=1)
+    if len(loop.flames) == 1:
+        return np.asarray(by_rows)
+    return np.asarray(np.minimum(by_rows, np.linalg.norm(loops, 2, axis=(1, 2))))
 
 
 def plausible_gains(model: FlameModel, frequencies: Reals) -> Reals:

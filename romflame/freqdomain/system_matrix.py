@@ -1,170 +1,244 @@
 """The acoustics at any complex s: the determinant of their equations, and their answer to q."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from copy import copy
+from functools import cached_property
+from math import tau
+from typing import Any, Protocol, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from romflame._jit.compile import jit
 from romflame.acoustics.delay_system import Fluctuation
 from romflame.acoustics.model import Acoustics
-from romflame.arrays import Complexes, Integers, Reals
+from romflame.arrays import Complexes, Integers
+from romflame.freqdomain.band_matrix import ONE, RATE, BandMatrix, Entries
+
+
+class _InSector(Protocol):
+    @property
+    def sector(self) -> int: ...
 
 
 class AcousticResponse:
-    """M(s) z = B q, where M holds only constants, s and exp(-s τ), so det M has no poles."""
+    """M(s) z = B q, where M holds only constants, s and exp(-s τ), so det M has no poles.
 
-    def __init__(self, acoustics: Acoustics) -> None:
-        system = acoustics.system
-        self._size = size = len(system.unknowns)
-        self._column = {signal: j for j, signal in enumerate(system.unknowns)}
-        self._column |= {port.q: size + j for j, port in enumerate(acoustics.flames)}
-        self.flames = len(acoustics.flames)
-        # Each entry is a coefficient times one factor: 1, s, or a delay's exp(-s τ).
-        factors = {0.0: 0, -1.0: 1}
+    With an `order` m it is one sector of a ring of equal ones, in which every signal of sector j
+    is that of sector 0 times exp(-2πi m j/N): a Bloch wave, which spins towards rising j.
+    """
+
+    def __init__(self, acoustics: Acoustics, order: int | None = None) -> None:
+        self.order, self.sectors = order, acoustics.sectors or 1
+        self.periodic, self.min_frequency = acoustics.periodic, acoustics.min_frequency
+        self.is_graph = bool(acoustics.layout.junctions)
+        self._acoustics = copy(acoustics)  # so that `of` does not keep the original alive
+        self._equations = self.own(acoustics.system.equations)
+        flames, devices = self.own(acoustics.flames), self.own(acoustics.devices)
+        self.ports, self.flames = [*flames, *devices], len(flames)
+        self.laws = [port.law for port in devices]
+        self.strengths = np.array([port.strength for port in flames] + [1.0] * len(devices))
+        self.total_delay = sum(equation.delay for equation in self._equations)
+
+    @classmethod
+    def of(cls, acoustics: Acoustics) -> "AcousticResponse":
+        """One for all combustors that share these acoustics."""
+        if acoustics not in _MADE:
+            _MADE[acoustics] = cls(acoustics)
+        return _MADE[acoustics]
+
+    def own(self, parts: Sequence[Any]) -> list[Any]:
+        """Those of the first sector, if this is one sector."""
+        return [part for part in parts if self.order is None or not part.sector]
+
+    def around(self, values: Complexes, parts: Sequence[_InSector], harmonic: Any = 1) -> Complexes:
+        """From [own parts, ...] to all `parts`. Harmonic k of a cycle has k times its order."""
+        if self.order is None:
+            return values
+        seen, local = defaultdict[int, int](int), []
+        for part in parts:
+            local.append(seen[part.sector])
+            seen[part.sector] += 1
+        sectors = np.reshape([part.sector for part in parts], (-1,) + (1,) * (values.ndim - 1))
+        turns = np.exp(-1j * tau * self.order / self.sectors * sectors * harmonic)
+        return np.asarray(values[local] * turns)
+
+    @cached_property
+    def _sector(self) -> Self:
+        sector = type(self)(self._acoustics, order=0)
+        _ = sector._open, sector._u, sector.relaxations, sector._closed  # for all orders to share
+        return sector
+
+    def of_order(self, order: int) -> Self:
+        """One sector of this ring."""
+        sector = copy(self._sector)
+        sector.order = order
+        return sector
+
+    @cached_property
+    def _columns(self) -> dict[int, tuple[int, int]]:
+        """The column of each unknown and q, and how many sectors on from the first it lies."""
+        system = self._acoustics.system
+        unknowns = [z for z in system.unknowns if self.order is None or not system.sectors[z]]
+        own = {z: (j, 0) for j, z in enumerate([*unknowns, *(port.q for port in self.ports)])}
+        if self.order is None:
+            return own
+        # The sectors made their signals in the same order.
+        by_sector = defaultdict[int, list[int]](list)
+        for signal, sector in enumerate(system.sectors):
+            by_sector[sector].append(signal)
+        return own | {
+            signal: (own[twin][0], sector)
+            for sector in (1, self.sectors - 1)
+            for signal, twin in zip(by_sector[sector], by_sector[0], strict=True)
+            if twin in own
+        }
+
+    @property
+    def size(self) -> int:
+        return len(self._equations)
+
+    def _known(self, value: Fluctuation) -> list[tuple[int, int, complex]]:
+        """Its terms by column and sector, without the sources, which are silent here."""
+        return [(*self._columns[z], c) for z, c in value.terms.items() if z in self._columns]
+
+    @cached_property
+    def _entries(self) -> Entries:
+        factors = {(0.0, 0): ONE, (-1.0, 0): RATE}
         entries: list[tuple[int, int, int, complex]] = []
-        for row, equation in enumerate(system.equations):
-            factor = factors.setdefault(equation.delay, len(factors))
-            entries += [(row, j, factor, c) for j, c in self._known(equation.right)]
+        for row, equation in enumerate(self._equations):
+            for column, shift, coefficient in self._known(equation.right):
+                factor = factors.setdefault((equation.delay, shift), len(factors))
+                entries.append((row, column, factor, coefficient))
             if equation.state is not None:
-                entries.append((row, self._column[equation.state], 1, -1))
+                entries.append((row, self._columns[equation.state][0], RATE, -1))
             elif equation.delayed is not None:
-                entries.append((row, self._column[equation.delayed], 0, -1))
-        self._places = np.array([entry[:3] for entry in entries], np.int64)
-        self._coefficients = np.array([entry[3] for entry in entries], complex)
-        self._delays = np.array(list(factors))
-        inner = self._places[self._places[:, 1] < size]
-        offsets = inner[:, 0] - inner[:, 1]
-        self._below, self._above = max(int(offsets.max()), 0), max(-int(offsets.min()), 0)
-        rates = [e.right.terms.get(e.state, 0) for e in system.equations if e.state is not None]
-        self.relaxations = np.array([rate for rate in np.real(rates) if rate < 0])
-        """The rate at which each state would decay by itself."""
-        self.min_frequency = acoustics.min_frequency
-        self.total_delay = sum(equation.delay for equation in system.equations)
-        self.u_reading = self.reading([port.u for port in acoustics.flames])
+                entries.append((row, self._columns[equation.delayed][0], ONE, -1))
+        places = np.array([entry[:3] for entry in entries], np.int64)
+        coefficients = np.array([entry[3] for entry in entries], complex)
+        delays, shifts = np.ascontiguousarray(np.array(list(factors), float).T)
+        return Entries(places, coefficients * self._weights[places[:, 1]], delays.clip(0), shifts)
 
-    def _known(self, value: Fluctuation) -> list[tuple[int, Any]]:
-        """Its terms by column, without the sources, which are silent here."""
-        return [(self._column[z], c) for z, c in value.terms.items() if z in self._column]
+    @cached_property
+    def _weights(self) -> Complexes:
+        return np.concatenate([np.ones(self.size, complex), self.strengths])
+
+    @cached_property
+    def _open(self) -> BandMatrix:
+        return BandMatrix(self._entries, self.size, len(self.ports), reorder=self.is_graph)
+
+    @cached_property
+    def relaxations(self) -> Complexes:
+        """The rate at which each state would decay by itself."""
+        rates = [e.right.terms.get(e.state, 0) for e in self._equations if e.state is not None]
+        return np.array([rate for rate in np.real(rates) if rate < 0])
 
     def reading(self, values: Sequence[Fluctuation]) -> Complexes:
-        """The matrix that gives these values from the unknowns followed by the flames' q."""
-        matrix = np.zeros((len(values), self._size + self.flames), complex)
+        """The matrix that gives these values from the unknowns followed by the ports' q."""
+        matrix = np.zeros((len(values), self.size + len(self.ports)), complex)
         for row, value in enumerate(values):
-            for column, coefficient in self._known(value):
+            for column, _, coefficient in self._known(value):
                 matrix[row, column] = coefficient
-        return matrix
+        return matrix * self._weights
 
-    def at(self, s: Complexes, reading: Complexes | None = None) -> tuple[Complexes, Complexes]:
-        """log det M, and [*s.shape, values, flames]: how each u, or each value, answers q."""
-        reading = self.u_reading if reading is None else reading
+    @cached_property
+    def u_reading(self) -> Complexes:
+        return self.reading([port.u for port in self.ports])
+
+    @cached_property
+    def _u(self) -> tuple[int, Integers, Integers, Complexes]:
+        return self._open.prepared(self.u_reading)
+
+    def _angles(self, s: Complexes, order: Any = None) -> Any:
+        angles = np.empty(s.shape)
+        angles[...] = tau / self.sectors * ((self.order or 0) if order is None else order)
+        return angles.ravel()
+
+    def at(
+        self, s: Complexes, reading: Complexes | None = None, order: Any = None
+    ) -> tuple[Complexes, Complexes]:
+        """log det M, and [*s.shape, values, ports]: how each u, or each value, answers q.
+
+        A sector takes its own order, unless one is given for each s.
+        """
+        wanted = self._u if reading is None else self._open.prepared(reading)
         flat = np.array(s, complex).ravel()
-        log_det = np.empty(len(flat), complex)
-        answers = np.empty((len(flat), len(reading), self.flames), complex)
-        rows, columns = np.ascontiguousarray(reading.nonzero())
-        shape = self._size, self._below, self._above
-        matrix = self._places, self._coefficients, self._delays
-        _solve(flat, *shape, *matrix, rows, columns, reading[rows, columns], log_det, answers)
+        nothing = np.empty((len(flat), 0), complex)
+        log_det, answers = self._open.solved(flat, self._angles(s, order), nothing, wanted)
         return log_det.reshape(s.shape), answers.reshape(*s.shape, *answers.shape[1:])
+
+    def at_harmonics(
+        self, frequency: Any, count: int, reading: Complexes | None = None
+    ) -> tuple[Complexes, Complexes]:
+        """The same for [frequencies, harmonics from the mean on] of a cycle."""
+        s = 1j * tau * np.outer(frequency, np.arange(count))
+        s[:, 0] = 1e-4  # a closed volume has no answer to a steady source at s = 0 itself
+        return self.at(s, reading, (self.order or 0) * np.arange(count))
+
+    def field(self, s: complex, q: Complexes) -> Complexes:
+        """Every unknown, and then each port's q as the acoustics feel it."""
+        whole = np.arange(self.size + len(self.ports))
+        everything = len(whole), whole, self._open.rank, self._weights
+        rate, nothing = np.array([s], complex), np.empty((1, 0), complex)
+        return np.asarray(
+            self._open.solved(rate, self._angles(rate), nothing, everything)[1][0] @ q
+        )
+
+    @cached_property
+    def _coupled(self) -> Entries:
+        """With a further row for each port: its transfer function × u - q."""
+        entries, own = self._entries, np.arange(len(self.ports))
+        ports, columns = self.u_reading.nonzero()
+        reading = np.c_[self.size + ports, columns, len(entries.delays) + ports]
+        outputs = np.c_[self.size + own, self.size + own, np.full(len(own), ONE)]
+        coefficients = entries.coefficients, self.u_reading[ports, columns], -np.ones(len(own))
+        places = np.vstack([entries.places, reading, outputs])
+        return entries._replace(places=places, coefficients=np.concatenate(coefficients))
+
+    @cached_property
+    def _closed(self) -> BandMatrix | None:
+        """Many ports are cheaper as rows of the band than as inputs, unless they fill it."""
+        if len(self.ports) < 4:
+            return None
+        matrix = BandMatrix(self._coupled, self.size + len(self.ports), 0, reorder=True)
+        return matrix if matrix.cost < self._open.cost + len(self.ports) ** 3 else None
+
+    def log_determinant(self, s: Complexes, transfers: Complexes) -> Complexes:
+        """log(det M × det(I - H F)), up to a constant, for the ports' [*s.shape, ports] of F."""
+        if self._closed:
+            flat, nothing = (
+                np.array(s, complex).ravel(),
+                self._closed.prepared(np.zeros((0, 0), complex)),
+            )
+            given = np.array(transfers.reshape(len(flat), -1), complex, order="C")
+            return self._closed.solved(flat, self._angles(s), given, nothing)[0].reshape(s.shape)
+        log_det, answers = self.at(s)
+        if len(self.ports) == 1:
+            return np.asarray(log_det + np.log(1 - answers[..., 0, 0] * transfers[..., 0]))
+        sign, size = np.linalg.slogdet(np.eye(len(self.ports)) - answers * transfers[..., None, :])
+        return np.asarray(log_det + size + np.log(sign))
+
+    def entries(self, s: Complexes, transfers: Complexes) -> tuple[Integers, Integers, Complexes]:
+        """The rows, the columns and the [s, entries] of the equations with the ports' below."""
+        rows, columns, _ = self._coupled.places.T
+        return (
+            rows,
+            columns,
+            self._coupled.values(s, tau * (self.order or 0) / self.sectors, transfers),
+        )
 
     def null_vectors(self, s: complex, transfers: Complexes, count: int) -> Complexes:
         """[unknowns and q, count]: the free motions at a root, where q = transfers × u."""
-        from scipy.sparse import coo_array, eye_array, vstack
+        from scipy.sparse import csc_array
         from scipy.sparse.linalg import splu
 
-        whole, beside = self._size + self.flames, s + 1e-9 * (abs(s) + 1)
-        factors = np.exp(-beside * self._delays.clip(0))
-        factors[1] = beside
-        values = self._coefficients * factors[self._places[:, 2]]
-        acoustic = coo_array((values, self._places.T[:2]), shape=(self._size, whole))
-        coupling = transfers[:, None] * self.u_reading - eye_array(self.flames, whole, k=self._size)
-        lu = splu(vstack([acoustic, coo_array(coupling)], "csc"))
+        whole, beside = self.size + len(self.ports), np.array([s + 1e-9 * (abs(s) + 1)])
+        rows, columns, values = self.entries(beside, transfers[None])
+        lu = splu(csc_array((values[0], (rows, columns)), shape=(whole, whole)))
         vectors = np.random.default_rng(0).standard_normal((whole, count)).astype(complex)
         for _ in range(2):
             vectors = np.linalg.qr(lu.solve(vectors))[0]
         return vectors
 
 
-@jit
-def _solve(
-    s: Complexes,
-    size: int,
-    below: int,
-    above: int,
-    places: Integers,
-    coefficients: Complexes,
-    delays: Reals,
-    read_rows: Integers,
-    read_columns: Integers,
-    read_weights: Complexes,
-    log_det: Complexes,
-    answers: Complexes,
-) -> None:
-    flames = answers.shape[2]
-    # band[i, below + j - i] holds M[i, j], with room above for the rows that pivoting swaps in.
-    band = np.empty((size, 2 * below + above + 1), np.complex128)
-    solution = np.empty((size + flames, flames), np.complex128)
-    factors = np.empty(len(delays), np.complex128)
-    for point in range(len(s)):
-        factors[0], factors[1] = 1, s[point]
-        for k in range(2, len(delays)):
-            factors[k] = np.exp(-s[point] * delays[k])
-        band.fill(0)
-        solution.fill(0)
-        for k in range(len(coefficients)):
-            row, column = places[k, 0], places[k, 1]
-            if column < size:
-                band[row, below + column - row] += coefficients[k] * factors[places[k, 2]]
-            else:
-                solution[row, column - size] -= coefficients[k] * factors[places[k, 2]]
-        log_det[point] = _eliminate(band, solution, below, below + above)
-        for flame in range(flames):
-            solution[size + flame, flame] = 1
-        answers[point].fill(0)
-        for k in range(len(read_weights)):
-            for flame in range(flames):
-                term = read_weights[k] * solution[read_columns[k], flame]
-                answers[point, read_rows[k], flame] += term
-
-
-@jit
-def _size(value: complex) -> float:
-    return abs(value.real) + abs(value.imag)
-
-
-@jit
-def _eliminate(band: Complexes, right: Complexes, below: int, reach: int) -> complex:
-    """Gaussian elimination with row pivoting, in place. Returns the log of the determinant."""
-    size, product, log_scale = len(band), 1 + 0j, 0.0
-    for i in range(size):
-        last, width = min(i + below, size - 1), min(reach, size - 1 - i) + 1
-        best = i
-        for row in range(i + 1, last + 1):
-            if _size(band[row, below + i - row]) > _size(band[best, below + i - best]):
-                best = row
-        if best != i:
-            product = -product
-            for j in range(below, below + width):
-                band[i, j], band[best, j + i - best] = band[best, j + i - best], band[i, j]
-            for j in range(right.shape[1]):
-                right[i, j], right[best, j] = right[best, j], right[i, j]
-        pivot = band[i, below] if _size(band[i, below]) > 1e-150 else 1e-150 + 0j
-        product *= pivot
-        if not 1e-100 < _size(product) < 1e100:
-            log_scale += np.log(_size(product))
-            product *= 1 / _size(product)
-        band[i, below] = inverse = pivot.conjugate() * (1 / (pivot.real**2 + pivot.imag**2))
-        for row in range(i + 1, last + 1):
-            share = band[row, below + i - row] * inverse
-            if share != 0:
-                for j in range(below + 1, below + width):
-                    band[row, j + i - row] -= share * band[i, j]
-                for j in range(right.shape[1]):
-                    right[row, j] -= share * right[i, j]
-    for i in range(size - 1, -1, -1):
-        for j in range(right.shape[1]):
-            total = right[i, j]
-            for k in range(1, min(reach, size - 1 - i) + 1):
-                total -= band[i, below + k] * right[i + k, j]
-            right[i, j] = total * band[i, below]
-    return complex(np.log(product) + log_scale)
+_MADE = WeakKeyDictionary[Acoustics, AcousticResponse]()

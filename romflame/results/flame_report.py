@@ -1,7 +1,8 @@
 """Whether an oscillation lies where its flame model can be trusted."""
 
+import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -16,14 +17,14 @@ from romflame.page.tables import Table
 from romflame.results.result import Record
 from romflame.signals.spectrum import Spectrum
 
-if TYPE_CHECKING:
-    pass
-
 _STRONG_HARMONIC = 0.1
 
 
 class FlameReport(Record):
+    """How one flame's model was run, and how far the run left its coverage."""
+
     model: str
+    """Its name in `[flames]`."""
     path: str
     """What steps it through time: "compiled", "onnxruntime" or "python"."""
     lowest_frequency: float = 0.0
@@ -82,6 +83,12 @@ def flame_report(
     return FlameReport.of(
         name, traits, kernel, outside_amplitude_range=outside_range, outside_band=outside_band
     )
+
+
+def one_of_each_kind(texts: Sequence[str | None]) -> list[str | None]:
+    """The many burners of a ring give warnings that differ in their figures alone."""
+    kinds = {re.sub(r"(?<![\w'])\d[\d.]*", "", text): text for text in reversed(texts) if text}
+    return [text for text in texts if text in kinds.values()]
 
 
 def outside_band(name: str, traits: Traits, frequency: float) -> str | None:

@@ -21,7 +21,10 @@ _SIZES = {"amplitude", "harmonics"}
 
 
 class OscillationResult(Result):
+    """A signal over time, and the verdict on it."""
+
     state: State
+    """What the signal does in the end."""
     frequency: float | None = None
     """The fundamental in Hz; of the least damped mode, if the state is stable."""
     amplitude: float | None = None
@@ -29,10 +32,13 @@ class OscillationResult(Result):
     growth_rate: float | None = None
     """In 1/s, while the amplitude was small."""
     second_frequency: float | None = None
+    """The strongest other line of a quasi-periodic state, in Hz."""
     harmonics: dict[str, tuple[float, ...]] | None = None
     """Amplitudes by signal, the fundamental first. `arrays["harmonics"]` has their phases too."""
     duration: float
+    """In s."""
     dt: float
+    """The time step, in s."""
     judged: str
     """The name of the signal that the verdict is on."""
     reference: tuple[Agreement, ...] = ()
@@ -46,6 +52,7 @@ class OscillationResult(Result):
 
     @property
     def time(self) -> Reals:
+        """The instants of the samples, in s."""
         return self.arrays["time"].values
 
     @property
@@ -108,29 +115,32 @@ def signal_units(acoustics: Acoustics) -> dict[str, str]:
     return units | {sensor.name: sensor.units for sensor in acoustics.sensors}
 
 
-def named_harmonics(acoustics: Acoustics, rows: Iterable[Any]) -> dict[str, Any]:
-    """A row for each signal, by name; the first flame's are plain `u` and `q`."""
+def named_harmonics(acoustics: Acoustics, rows: Iterable[Any], judged: int = 0) -> dict[str, Any]:
+    """A row for each signal, by name. Those of the `judged` flame are plain `u` and `q`."""
     named = dict(zip(signal_units(acoustics), rows, strict=True))
-    first = [port.name for port in acoustics.flames[:1]]
-    return {signal: named.pop(f"{name}.{signal}") for name in first for signal in "uq"} | named
+    first = [port.name for port in acoustics.flames[judged : judged + 1]]
+    take = named.get if acoustics.sectors else named.pop
+    return {signal: take(f"{name}.{signal}") for name in first for signal in "uq"} | named
 
 
 def measured(
-    verdict: Verdict, signals: Mapping[str, Reals], dt: float, count: int
+    verdict: Verdict, signals: Mapping[str, Reals], dt: float, count: int, judged: int = 0
 ) -> tuple[dict[str, Any], dict[str, Variable]]:
-    """The fields and arrays of a verdict. The first of the `signals` is the one it was made on."""
+    """The fields and arrays of a verdict, which was made on the signal at the position `judged`."""
     fields: dict[str, Any] = {
         "state": verdict.state,
         "frequency": verdict.frequency,
         "growth_rate": verdict.growth_rate,
         "second_frequency": verdict.second_frequency,
         "dt": dt,
-        "judged": next(iter(signals)),
+        "judged": list(signals)[judged],
     }
-    values = verdict.harmonics(list(signals.values()), dt, count)
+    rows = list(signals.values())
+    values = verdict.harmonics(rows[judged:] + rows[:judged], dt, count)
     if values is None:
         return fields, {}
     fields["amplitude"] = abs(values[0, 0])
+    values = np.roll(values, judged, axis=0)
     fields["harmonics"] = dict(zip(signals, abs(values).tolist(), strict=True))
     return fields, {
         "signal": Variable(np.array(list(signals)), ("signal",)),

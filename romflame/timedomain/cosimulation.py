@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from math import ceil, inf, isfinite
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from romflame.acoustics.model import Sensor
 from romflame.arrays import Reals
 from romflame.case.combustor import Combustor, load_combustor
 from romflame.case.load import FlameLike, load_flame
@@ -45,7 +47,7 @@ class _Stepper(ABC):
         return step
 
     def save(self) -> Reals:
-        """Everything it remembers. Keep the array in a binary format, such as `np.save`'s."""
+        """Return all that it remembers. Keep the array in a binary format, such as `np.save`'s."""
         return np.concatenate([[self.inner_dt, self.time], self._runner.state])
 
     def restore(self, state: ArrayLike) -> None:
@@ -72,10 +74,16 @@ class _Stepper(ABC):
 
 
 class FlameStepper(_Stepper):
-    """A flame model, as q = Q'/Q̄ for the u = u'/ū at the end of each step.
+    """A flame model for another solver to drive: q = Q'/Q̄ for the u = u'/ū at each step's end.
 
-    `flame` is anything that `load_flame` takes, and `dt` the usual step in s. A flame without a
-    band of its own, such as n-tau, is silent above `max_frequency` if that is given, as in `run`.
+    Parameters
+    ----------
+    flame
+        Anything that `load_flame` takes.
+    dt
+        The usual step, in s. Each call may take another.
+    max_frequency
+        In Hz. A flame without a band of its own, such as n-tau, is silent above it, as in `run`.
     """
 
     def __init__(
@@ -95,7 +103,7 @@ class FlameStepper(_Stepper):
         return self.model, self.dt, self._max_frequency
 
     def output(self, u: float, dt: float | None = None) -> float:
-        """q at `time` + `dt`, were this the u there. Nothing is committed."""
+        """Return q at `time` + `dt`, were this the u there. Nothing is committed."""
         self._coming(dt)
         return self._runner.output(u)
 
@@ -111,37 +119,60 @@ class FlameStepper(_Stepper):
 
 
 class AcousticStepper(_Stepper):
-    """The acoustics of a case, as each flame's u and each probe for the q at the end of each step.
+    """The acoustics of a case for another solver, or a controller of your own, to drive.
 
-    `inputs` and `outputs` name the values. No flame model is loaded, and there is neither kick nor
-    noise; loudspeakers play.
+    It takes its `inputs` at the end of each step, and returns its `outputs` there. The inputs are
+    each flame's q, and then the velocity in m/s of each loudspeaker with `input = "external"`. The
+    outputs are each flame's u, and then each probe. Tones, dampers and the case's own controllers
+    act as in `run`. There is neither kick nor noise.
+
+    Parameters
+    ----------
+    case
+        The path of a case file, a dict of its keys, a `Case` or a `Combustor`.
+    dt
+        The usual step, in s. Each call may take another.
+    overrides
+        New values by dotted key.
+    flames
+        If true, the case's flame models run inside, and their q are no inputs.
     """
 
     def __init__(
-        self, case: CaseLike | Combustor, dt: float, overrides: Overrides | None = None
+        self,
+        case: CaseLike | Combustor,
+        dt: float,
+        overrides: Overrides | None = None,
+        flames: bool = False,
     ) -> None:
-        if not isinstance(case, Combustor):
+        if not (isinstance(case, Combustor) or flames):
             overrides = {**(overrides or {}), "acoustics.flame_response": False}
         self._combustor, dt = load_combustor(case, None, overrides), _positive("dt", dt)
         self._acoustics = acoustics = self._combustor.acoustics
-        self.inputs = tuple(f"{port.name}.q" for port in acoustics.flames)
-        self.outputs = tuple(f"{port.name}.u" for port in acoustics.flames)
-        self.outputs += tuple(sensor.name for sensor in acoustics.sensors)
+        self._flames = flames
+        driven = {} if flames else {f"{port.name}.q": port.q for port in acoustics.flames}
+        driven |= acoustics.controls
+        read = [Sensor(f"{port.name}.u", port.u, "1") for port in acoustics.flames]
+        read += [sensor for sensor in acoustics.sensors if sensor.probe]
+        self.inputs, self.outputs = tuple(driven), tuple(sensor.name for sensor in read)
         period = 1 / acoustics.max_frequency
         inner_dt = max(dt / ceil(24 * dt / period), period / 48)
         if max(each.delay for each in acoustics.system.equations) > MOST_DELAY_STEPS * inner_dt:
             raise InputError(f"expected delays of at most {MOST_DELAY_STEPS * inner_dt:.3g} s")
         given = len(self.inputs) + len(acoustics.tones)
-        kernel = acoustic_kernel(acoustics, inner_dt)
+        inside = replace(acoustics, flames=acoustics.flames * flames, sensors=tuple(read))
+        models = self._combustor.models[len(acoustics.flames) - len(inside.flames) :]
+        signals = [*driven.values(), *(tone.signal for tone in acoustics.tones)]
+        kernel = acoustic_kernel(inside, models, signals, inner_dt)
         super().__init__(kernel, inner_dt, dt, given, len(self.outputs))
         ports = self._runner.state[PORTS : PORTS + given + len(self.outputs)]
         self._q, self._tones, self._answers = np.split(ports, [len(self.inputs), given])
 
     def _arguments(self) -> tuple[Any, ...]:
-        return self._combustor, self.dt
+        return self._combustor, self.dt, None, self._flames
 
     def output(self, q: ArrayLike = (), dt: float | None = None) -> Reals:
-        """The `outputs` at `time` + `dt`, were these the `inputs` there. Nothing is committed."""
+        """Return the `outputs` at `time` + `dt` for these `inputs` there, and commit nothing."""
         values, step = np.asarray(q, float), self._coming(dt)
         if values.size != len(self.inputs):
             raise InputError(f"q: expected a value for each of {self.inputs}, found {values.size}")

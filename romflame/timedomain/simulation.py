@@ -10,8 +10,9 @@ from romflame.case.combustor import Combustor
 from romflame.errors import InputError
 from romflame.flame.kernel import Runner
 from romflame.timedomain import loop
+from romflame.timedomain.coupling import coupling_at_rest, kernels_of
 from romflame.timedomain.recorder import Recorder
-from romflame.timedomain.sources import CHUNK, source_chunks
+from romflame.timedomain.sources import CHUNK, source_chunks, with_ramps
 from romflame.timedomain.step_program import compile_step
 from romflame.timedomain.time_step import time_step
 
@@ -35,30 +36,33 @@ class Simulation:
         self.combustor, self.start = combustor, start
         duration = combustor.case.run.duration or combustor.case.run.max_duration
         self.dt = dt = time_step(combustor)
-        acoustics, flames = combustor.acoustics, combustor.flames
+        acoustics, models, settings = combustor.acoustics, combustor.models, combustor.case.run
         self._check_size(duration)
         inputs = [*acoustics.disturbances, *(tone.signal for tone in acoustics.tones)]
+        inputs += acoustics.controls.values()
         self.program = program = compile_step(acoustics, dt, inputs)
-        distinct = {id(model): model for model in flames}
-        prepared = {key: model.stepped(dt) for key, model in distinct.items()}
-        self.kernels = [prepared[id(model)] for model in flames]
+        self.kernels = kernels_of(models, dt)
         self.runner = Runner(self.kernels)
         self.loop = loop.Loop(
             program.free,
             program.coupled,
             inputs=np.array([program.histories[signal][0] for signal in inputs], np.uint64),
-            free_u=program.free_u,
+            ports=program.ports,
             outputs=program.outputs,
+            watched=max(len(acoustics.flames), 1),
             handles=self.runner.handles,
+            batches=self.runner.batches,
             memory=np.zeros(program.size),
-            coupling=loop.coupling_at_rest(
-                program.feedthrough, [model.traits.noise_floor for model in flames]
-            ),
+            coupling=coupling_at_rest(program.feedthrough, models, acoustics.flames),
             counts=np.zeros(3, np.int64),
         )
+        self.burners = acoustics.burners
         block = max(16, ceil(acoustics.slowest_period / dt), ceil(duration / dt / 2**17))
-        self.recorder = Recorder(len(program.outputs), max(len(flames), 1), block, CHUNK)
-        self.sources = source_chunks(acoustics, combustor.case.run, dt)
+        watched = max(len(acoustics.flames), self.burners.max(initial=0) + 1)
+        self.recorder = Recorder(len(program.outputs), watched, block, CHUNK)
+        self.sources = source_chunks(acoustics, settings, dt)
+        if settings.ramps:
+            self.sources = with_ramps(self.sources, acoustics, settings.ramps, dt)
         self._chunk: Reals = np.zeros((0, 0))
         self.diverged = False
         if start:
@@ -71,18 +75,23 @@ class Simulation:
 
         for signal, (place, count) in self.program.histories.items():
             self.loop.memory[place : place + count] = past(initial.signals.get(signal, 0), count)
-        for flame, (model, u) in enumerate(zip(self.combustor.flames, initial.u, strict=True)):
-            self.runner.drive(past(u, ceil(model.traits.memory / self.dt) + 4)[::-1], flame)
+        for port, (model, u) in enumerate(zip(self.combustor.models, initial.u, strict=True)):
+            self.runner.drive(past(u, ceil(model.traits.memory / self.dt) + 4)[::-1], port)
 
     def _check_size(self, duration: float) -> None:
+        key = "run.duration" if self.combustor.case.run.duration else "run.max_duration"
+        if (last := max((r.stop for r in self.combustor.case.run.ramps), default=0)) > duration:
+            raise InputError(
+                f"{key}: expected at least {last:g} s, at which the last ramp stops, found "
+                f"{duration:g}"
+            )
         if duration / self.dt > MOST_STEPS:
-            key = "run.duration" if self.combustor.case.run.duration else "run.max_duration"
             raise InputError(
                 f"{key}: expected at most {MOST_STEPS * self.dt:.3g} s, which is {MOST_STEPS:.0e} "
                 f"steps of {self.dt:.3g} s, found {duration:g}"
             )
         delays = [equation.delay for equation in self.combustor.acoustics.system.equations]
-        longest = max(*delays, *(model.traits.memory for model in self.combustor.flames), 0, 0)
+        longest = max(*delays, *(model.traits.memory for model in self.combustor.models), 0, 0)
         if longest / self.dt > MOST_DELAY_STEPS:
             raise InputError(
                 f"expected delays and flame memories of at most {MOST_DELAY_STEPS:.0e} steps, "
@@ -96,6 +105,20 @@ class Simulation:
     @property
     def time(self) -> float:
         return self.steps * self.dt
+
+    @property
+    def judged(self) -> int:
+        """The output that the verdict is on: the first, or in a ring that of the loudest burner."""
+        if len(self.burners) < 2:
+            return 0
+        recent = self.recorder.end[self.burners, -max(CHUNK, 4 * self.recorder.block) :]
+        peaks = np.nan_to_num(abs(recent).max(axis=1, initial=0))
+        return int(self.burners[np.argmax(peaks >= 0.99 * peaks.max())])
+
+    @property
+    def signal(self) -> Reals:
+        """The end of that output."""
+        return np.asarray(self.recorder.end[self.judged])
 
     def run_to(
         self, time: float, total: float, limit: float = BLOWN_UP, progress: Progress | None = None

@@ -1,7 +1,7 @@
 """One time step of the acoustics as a straight list of sums, for the compiled loop to run.
 
-The first part gives every signal as it would be if the flames released no heat in this step. The
-second adds the flames' q, and may be run several times while the loop settles the coupling.
+The first part gives every signal as it would be if no port had an output q in this step. The
+second adds those q, and may be run several times while the loop settles the coupling.
 Signals that act on each other within a step, as in short ducts, are solved by a sparse LU
 factorisation whose substitutions become sums like any other.
 """
@@ -21,6 +21,10 @@ from romflame.timedomain.discretise import Difference, differences
 
 Sum = dict[Hashable, float]
 """Coefficients of samples (signal, steps ago) and of intermediate values (label, index)."""
+
+
+_FAINT = 1e-10
+"""Around a ring of short ducts, every q reaches every signal at once, but ever more faintly."""
 
 
 class Sums(NamedTuple):
@@ -44,7 +48,8 @@ class Program:
     histories: dict[int, tuple[int, int]]
     """The place and the number of samples kept, by signal."""
     size: int
-    free_u: Integers
+    ports: Integers
+    """A row for each port: the places of its u before q is added, of its u, and of its q."""
     outputs: Integers
     """The places of each flame's u, then of each flame's q, then of the sensors."""
     feedthrough: Reals
@@ -53,50 +58,58 @@ class Program:
 
 def compile_step(acoustics: Acoustics, dt: float, inputs: Sequence[int]) -> Program:
     """`inputs` are the signals other than q that the loop will set."""
-    q = [port.q for port in acoustics.flames]
+    q = [port.q for port in acoustics.ports]
+    column = {signal: j for j, signal in enumerate(q)}
     unknowns = acoustics.system.unknowns
     rows = differences(acoustics.system, dt)
     free, answers = _solved(rows, unknowns, q)
 
     def present(value: Fluctuation) -> tuple[Sum, Reals]:
         without_q: Sum = {}
-        on_q = np.array([value.terms.get(signal, 0.0) for signal in q])
+        on_q = np.zeros(len(q))
         for signal, coefficient in value.terms.items():
             if signal in answers:
                 without_q["free", signal] = coefficient
                 on_q = on_q + coefficient * answers[signal]
-            elif signal not in q:
+            elif signal in column:
+                on_q[column[signal]] += coefficient
+            else:
                 without_q[signal, 0] = coefficient
         return without_q, on_q
 
     def with_q(without_q: Sum, on_q: Reals) -> Sum:
-        return without_q | {(q[i], 0): on_q[i] for i in np.flatnonzero(abs(on_q) > 1e-18)}
+        felt = abs(on_q) > max(_FAINT * abs(on_q).max(initial=0), 1e-18)
+        return without_q | {(q[i], 0): on_q[i] for i in np.flatnonzero(felt)}
 
     lags = dict.fromkeys([*q, *inputs], 0)
     for signal, lag in (sample for row in rows for sample in row if sample[1]):
         lags[signal] = max(lag, lags.get(signal, 0))
-    flames = [present(port.u) for port in acoustics.flames]
-    free |= {("free u", i): without_q for i, (without_q, _) in enumerate(flames)}
+    ports = [present(port.u) for port in acoustics.ports]
+    free |= {("free u", i): without_q for i, (without_q, _) in enumerate(ports)}
     coupled: dict[Hashable, Sum] = {
         (z, 0): with_q({("free", z): 1.0}, answers[z]) for z in unknowns if z in lags
     }
-    coupled |= {("u", i): with_q({("free u", i): 1.0}, on_q) for i, (_, on_q) in enumerate(flames)}
+    coupled |= {("u", i): with_q({("free u", i): 1.0}, on_q) for i, (_, on_q) in enumerate(ports)}
     for i, sensor in enumerate(acoustics.sensors):
         coupled["sensor", i] = with_q(*present(sensor.signal))
     free_u = [("free u", i) for i in range(len(q))]
     _shorten(free, coupled, kept=set(free_u))
 
     places, size = _places(lags, [*free, *coupled])
-    outputs = [("u", i) for i in range(len(q))] + [(signal, 0) for signal in q]
+    flames = range(len(acoustics.flames))
+    outputs = [("u", i) for i in flames] + [(q[i], 0) for i in flames]
     outputs += [("sensor", i) for i in range(len(acoustics.sensors))]
+    of_ports = [(("free u", i), ("u", i), (signal, 0)) for i, signal in enumerate(q)]
     return Program(
         free=_as_arrays(free, places),
         coupled=_as_arrays(coupled, places),
         histories={signal: (places[signal, 0], lag + 1) for signal, lag in lags.items()},
         size=size,
-        free_u=np.array([places[key] for key in free_u], np.uint64),
+        ports=np.array([places[key] for each in of_ports for key in each], np.uint64).reshape(
+            -1, 3
+        ),
         outputs=np.array([places[key] for key in outputs], np.uint64),
-        feedthrough=np.array([on_q for _, on_q in flames]).reshape(len(q), len(q)),
+        feedthrough=np.array([on_q for _, on_q in ports]).reshape(len(q), len(q)),
     )
 
 
@@ -108,15 +121,15 @@ def _solved(
     from scipy.sparse.linalg import splu
 
     column = {signal: j for j, signal in enumerate(unknowns)}
-    flame = {signal: j for j, signal in enumerate(q)}
+    port = {signal: j for j, signal in enumerate(q)}
     entries, known, on_q = [], [], np.zeros((len(rows), len(q)))
     for i, row in enumerate(rows):
         given: Sum = {}
         for (signal, lag), coefficient in row.items():
             if not lag and signal in column:
                 entries.append((coefficient, i, column[signal]))
-            elif not lag and signal in flame:
-                on_q[i, flame[signal]] = -coefficient
+            elif not lag and signal in port:
+                on_q[i, port[signal]] = -coefficient
             else:
                 given[signal, lag] = -coefficient
         known.append(given)
@@ -124,7 +137,7 @@ def _solved(
     try:
         lu = splu(csc_array((values, where), shape=(len(rows), len(rows))), permc_spec="NATURAL")
     except RuntimeError:
-        raise InputError("the acoustics have no unique solution; check the two ends") from None
+        raise InputError("the acoustics have no unique solution; check the ends") from None
 
     lower, upper = _by_row(lu.L), _by_row(lu.U)
     signal_at = [unknowns[j] for j in np.argsort(lu.perm_c)]

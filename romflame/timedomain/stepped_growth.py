@@ -1,5 +1,6 @@
 """The leading mode as the time loop has it: the independent check on the eigenvalue."""
 
+from dataclasses import replace
 from math import inf, log
 
 import numpy as np
@@ -25,12 +26,14 @@ def stepped_mode(combustor: Combustor, expected: complex) -> complex | None:
     distinct = {id(model): model for model in combustor.flames}
     linearised = {key: _linearised(model, dt) for key, model in distinct.items()}
     faint = combustor.undisturbed().with_flames([linearised[id(m)] for m in combustor.flames])
+    devices = [replace(port, law=_linearised(port.law, dt)) for port in faint.acoustics.devices]
+    faint = replace(faint, acoustics=replace(faint.acoustics, devices=tuple(devices)))
     duration = 2 * earliest_verdict(faint)
     if expected.real > 0:
         duration = max(duration, min(log(1e4) / expected.real, 10 * duration))
     simulation = Simulation(faint.running(dt=dt, duration=duration, start=None, kick=1e-4))
     simulation.run_to(duration, duration)
-    signal, near = simulation.recorder.end[0], expected.imag / (2 * np.pi)
+    signal, near = simulation.signal, expected.imag / (2 * np.pi)
     if not near:
         means = [part.mean() for part in np.split(signal[-(len(signal) // 30) * 3 :], 3)]
         early, late = abs(np.diff(means))

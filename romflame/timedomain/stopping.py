@@ -18,6 +18,8 @@ from romflame.timedomain.sources import CHUNK, kick_duration
 _SMALL = 0.01
 """An amplitude of u at which a flame is taken to be linear, unless the signal shows otherwise."""
 _LINEAR_ENOUGH = 10.0  # a linear system that has reached this u has shown what it does
+_DECAYS_FOR_A_LEVEL = 100
+"""The decay times after which the rms of a mode that noise drives is known to 5%."""
 _ENOUGH_EVIDENCE = {"irregular": 100, "limit_cycle": 40, "quasi_periodic": 40, "stable": 40}
 """The independent points that a settled state needs, if it rests on statistics."""
 
@@ -25,10 +27,11 @@ _ENOUGH_EVIDENCE = {"irregular": 100, "limit_cycle": 40, "quasi_periodic": 40, "
 def earliest_verdict(combustor: Combustor) -> float:
     """When every disturbance is over, and has been through the flames and the ducts many times."""
     acoustics = combustor.acoustics
-    memory = max((model.traits.memory for model in combustor.flames), default=0)
+    memory = max((model.traits.memory for model in combustor.models), default=0)
     switches = [tone.stop or tone.start for tone in acoustics.tones]
     quiet_from = kick_duration(acoustics) + max(switches, default=0)
-    return 2 * quiet_from + 3 * memory + 40 * acoustics.slowest_period
+    ramps = max((ramp.stop for ramp in combustor.case.run.ramps), default=0)
+    return ramps + 2 * quiet_from + 3 * memory + 40 * acoustics.slowest_period
 
 
 def settle(
@@ -40,17 +43,20 @@ def settle(
         simulation.run_to(settings.duration, settings.duration, BLOWN_UP, progress)
         return _verdict(simulation, leader, grows)
     from_rest = not (combustor.disturbed or settings.start or settings.kick > 0.1)
-    limit = _LINEAR_ENOUGH if combustor.linear and combustor.flames and from_rest else BLOWN_UP
+    from_rest &= grows or not settings.ramps
+    limit = _LINEAR_ENOUGH if combustor.linear and combustor.models and from_rest else BLOWN_UP
     time, looks = earliest_verdict(combustor), list[tuple[State, float]]()
     if grows and leader and not settings.start:
         time = max(time, log(1000) / leader.real)
+    elif settings.noise and leader and leader.real < 0:
+        time += _DECAYS_FOR_A_LEVEL / -leader.real
     while True:
         time = min(time, settings.max_duration)
         simulation.run_to(time, settings.max_duration, limit, progress)
         verdict = _verdict(simulation, leader, grows)
         if simulation.diverged or time == settings.max_duration or too_high(simulation):
             return verdict
-        sizes = verdict.harmonics([simulation.recorder.end[0]], simulation.dt, 1)
+        sizes = verdict.harmonics([simulation.signal], simulation.dt, 1)
         looks.append((verdict.state, 0.0 if sizes is None else abs(sizes[0, 0])))
         if _is_settled(simulation, verdict, looks):
             return verdict
@@ -74,7 +80,7 @@ def _is_settled(simulation: Simulation, verdict: Verdict, looks: list[tuple[Stat
 def _verdict(simulation: Simulation, leader: complex | None, grows: bool) -> Verdict:
     combustor, settings, dt = simulation.combustor, simulation.combustor.case.run, simulation.dt
     signal, frequency = (
-        simulation.recorder.end[0],
+        simulation.signal,
         None if leader is None else leader.imag / (2 * np.pi),
     )
     last_block = round(1.5 * BLOCK_PERIODS / (frequency * dt)) if frequency else 0
@@ -85,7 +91,7 @@ def _verdict(simulation: Simulation, leader: complex | None, grows: bool) -> Ver
     if too_high(simulation):
         return Verdict("unsettled")
     if simulation.diverged:
-        blown_up = settings.duration or not combustor.linear
+        blown_up = settings.duration or not combustor.linear or (settings.ramps and not grows)
         return Verdict("diverged", frequency if grows else None) if blown_up else linear
     small = combustor.linear or _is_small(simulation)
     can_saturate = grows and not combustor.linear and leader and leader.real * simulation.time > 1
@@ -111,12 +117,12 @@ def _verdict(simulation: Simulation, leader: complex | None, grows: bool) -> Ver
 
 
 def _rounding(combustor: Combustor) -> float:
-    return 30 * max([1e-18, *(model.traits.noise_floor for model in combustor.flames)])
+    return 30 * max([1e-18, *(model.traits.noise_floor for model in combustor.models)])
 
 
 def _is_small(simulation: Simulation) -> bool:
     recent = max(CHUNK, round(8 * simulation.combustor.acoustics.slowest_period / simulation.dt))
-    signal = simulation.recorder.end[0]
+    signal = simulation.signal
     level = abs(signal[-min(recent, len(signal) // 3 + 1) :]).max(initial=0)
     return bool(level < max(_SMALL, _rounding(simulation.combustor)))
 
@@ -128,12 +134,12 @@ def _forced(simulation: Simulation) -> bool:
 
 def too_high(simulation: Simulation) -> float | None:
     """The frequency of an oscillation that has taken over above the limit of the acoustics."""
-    combustor, signal = simulation.combustor, simulation.recorder.end[0]
+    combustor, signal = simulation.combustor, simulation.signal
     recent, limit = (
         signal[-(64 if simulation.diverged else 1024) :],
         combustor.acoustics.max_frequency,
     )
-    kicked = abs(simulation.recorder.beginning[0, :CHUNK]).max(initial=0)
+    kicked = abs(simulation.recorder.beginning[simulation.judged, :CHUNK]).max(initial=0)
     # The kick's own edge reaches beyond the limit, and a flame's NaN is no oscillation.
     least = _LINEAR_ENOUGH / 10 if simulation.diverged else 0.1 * kicked
     if len(recent) < 64 or abs(recent).max() < max(least, _rounding(combustor)):

@@ -30,7 +30,10 @@ def time_step(combustor: Combustor) -> float:
                 f"Hz, found {settings.dt:g}; lower run.max_frequency to take longer steps"
             )
         return settings.dt
-    traits, longest = [model.traits for model in combustor.flames], 1 / (_FEWEST_STEPS * limit)
+    # A law without memory, such as a jet's loss, acts only where something else does.
+    laws = [port.law for port in combustor.acoustics.devices if port.law.traits.memory]
+    traits = [model.traits for model in (*combustor.flames, *laws)]
+    longest = 1 / (_FEWEST_STEPS * limit)
     active = [each.band or inf for each in traits] or [inf]
     active += [tone.frequency for tone in combustor.acoustics.tones]
     step = 1 / (steps_per_period(settings.tolerance) * min(max(active), _FULL_GAIN * limit))

@@ -106,10 +106,10 @@ def burners(draw):
 @given(burners())
 def test_the_time_loop_agrees_with_modes(case):
     found = romflame.modes(case)
-    first, second, *_ = sorted(found.modes, key=lambda mode: -mode.growth_rate)
+    first, *others = sorted(found.modes, key=lambda mode: -mode.growth_rate)
     # The kick fades out just below the limit, so a mode that decays there is too faint to name.
     assume(first.growth_rate > 0 or first.frequency < 0.9 * found.max_frequency)
-    assume(first.growth_rate - second.growth_rate > 2 and first.frequency)
+    assume(all(first.growth_rate - other.growth_rate > 2 for other in others) and first.frequency)
     result = romflame.run(case, overrides={"flames.model.saturation": None})
     assert result.state == ("growing" if first.growth_rate > 0 else "stable")
     found = stepped(case)

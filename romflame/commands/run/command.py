@@ -26,7 +26,20 @@ def run(
 ) -> RunResult:
     """Kick the combustor, step it through time, and judge what it does.
 
-    With `verify`, hold the result to a run at half the step, to `modes` and to `cycles`.
+    Parameters
+    ----------
+    case
+        The path of a case file, a dict of its keys, a `Case` or a `Combustor`.
+    flame
+        A flame in place of the case's own, as for `load_combustor`.
+    overrides
+        New values by dotted key, such as {"elements.plenum.length": 0.3}.
+    verify
+        Whether to hold the result to a run at half the step, to `modes` and to `cycles`.
+    progress
+        Called now and then with the simulated seconds so far, and the most that there may be.
+    registry
+        The plugins to use; by default those that are installed.
     """
     combustor = load_combustor(case, flame, overrides, registry)
     rest = LinearStability(combustor)
@@ -44,9 +57,9 @@ def run(
     )
     if not verify:
         return result
-    # Noise and loudspeakers are no part of what the three methods have in common.
+    # Noise, tones and ramps are no part of what the three methods have in common.
     quiet, checked = combustor.undisturbed(), result
-    if combustor.disturbed:
+    if combustor.disturbed or combustor.case.run.ramps:
         checked = simulate(LinearStability(quiet), progress)
     checks = [
         *at_half_the_step(quiet, checked, progress),

@@ -9,11 +9,13 @@ from romflame.case.combustor import Combustor
 from romflame.case.schema import Start
 from romflame.commands.cycles import Cycle, described
 from romflame.commands.modes import trusted_frequency
+from romflame.commands.run.ramps import transitions
 from romflame.commands.run.result import Alternative, RunResult, result_of
 from romflame.errors import located
 from romflame.freqdomain.cycle_search import CycleSearch
 from romflame.freqdomain.initial_condition import initial_condition
 from romflame.freqdomain.linear_stability import LinearStability
+from romflame.freqdomain.same_mode import is_same_mode
 from romflame.signals.classify import Verdict
 from romflame.timedomain.simulation import Simulation
 from romflame.timedomain.stopping import settle
@@ -37,7 +39,11 @@ def simulate(rest: LinearStability, progress: Progress | None = None) -> RunResu
                 if any(t.amplitude for t in combustor.acoustics.tones) or not noisy
                 else at_rest
             )
-        return result_of(simulation, verdict, rest.leader, rest.doubts(verdict.state == "stable"))
+        result = result_of(simulation, verdict, rest.leader, rest.doubts(verdict.state == "stable"))
+        if not combustor.case.run.ramps:
+            return result
+        envelope = (result.arrays[name].values for name in ("envelope.time", "envelope"))
+        return result.model_copy(update=transitions(combustor, *envelope))
 
 
 def _stepped(
@@ -104,8 +110,9 @@ def alternatives(result: RunResult, rest: LinearStability) -> tuple[Alternative,
             state="limit_cycle",
             frequency=cycle.frequency,
             amplitude=cycle.amplitude,
-            threshold=_threshold(cycle, found),
+            threshold=_threshold(cycle, found, combustor.acoustics.slowest_period),
             in_range=cycle.in_range,
+            pattern=cycle.pattern,
         )
         for cycle in stable
     ]
@@ -126,15 +133,20 @@ def _distance(cycle: Cycle, result: RunResult) -> float:
     """Below 1 for the same cycle, even if noise or a loudspeaker has moved it."""
     if not (result.frequency and result.amplitude):
         return np.inf
+    if cycle.pattern and result.pattern and cycle.pattern.order != result.pattern.order:
+        return np.inf
     return max(
         abs(cycle.frequency / result.frequency - 1) / 0.03,
         abs(np.log(cycle.amplitude / result.amplitude)) / 0.4,
     )
 
 
-def _threshold(cycle: Cycle, found: list[Cycle]) -> float | None:
+def _threshold(cycle: Cycle, found: list[Cycle], period: float) -> float | None:
     """The largest cycle of the same mode below it that repels."""
+    order = cycle.pattern and cycle.pattern.order
     below = (c for c in found if c.slope > 0 and c.amplitude < cycle.amplitude)
+    alike = (c for c in below if (c.pattern and c.pattern.order) == order)
     return max(
-        (c.amplitude for c in below if abs(c.frequency / cycle.frequency - 1) < 0.2), default=None
+        (c.amplitude for c in alike if is_same_mode(c.frequency, cycle.frequency, period)),
+        default=None,
     )

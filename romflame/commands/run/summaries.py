@@ -9,6 +9,8 @@ from romflame.commands.run.outcomes import final_oscillation, simulate
 from romflame.freqdomain.linear_stability import LinearStability
 from romflame.studies.parallel import Outcome
 
+_FURTHER_FIGURES = {"pattern", "onset", "extinction", "rms"}
+
 
 def sample(combustor: Combustor) -> Outcome:
     """A run and its modes. If it oscillates outside its flame's band, those inside count."""
@@ -20,6 +22,8 @@ def sample(combustor: Combustor) -> Outcome:
     outcome["modes"] = [
         [f, s, f * period] for f, s in zip(frequencies, roots.real.tolist(), strict=True)
     ]
+    if rest.loop.by_order:
+        outcome["azimuthal_orders"] = rest.spectrum.orders.tolist()
     if outcome["outside_band"]:
         coverages = [model.traits.coverage for model in combustor.flames]
         inside = [m for m in outcome["modes"] if all(c.amplitudes_at(m[0]) for c in coverages)]
@@ -38,6 +42,7 @@ def brief(combustor: Combustor) -> Outcome:
 def _brief(rest: LinearStability) -> Outcome:
     result = simulate(rest)
     outcome = {"amplitude": None, "harmonics": None, "in_range": result.in_range} | result.lasting
+    outcome |= result.model_dump(include=_FURTHER_FIGURES, exclude_none=True)
     outcome["warnings"] = [*result.failures, *result.warnings]
     outcome["outside_band"] = bool(result.failures) and result.state != "undetermined"
     if result.state != "stable":

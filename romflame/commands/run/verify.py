@@ -60,11 +60,12 @@ def against_cycles(combustor: Combustor, result: RunResult) -> list[Agreement]:
     top = min(1.2 * orbit.frequency, combustor.acoustics.max_frequency)
     largest = min(max(2 * orbit.amplitude, 0.1), 100)
     found = cycles(combustor, max_frequency=top, max_amplitude=largest).cycles
+    if shape := result.pattern:
+        found = tuple(c for c in found if c.pattern and c.pattern.order == shape.order)
+    size = result.amplitude or orbit.amplitude
     nearest = min(
         found,
-        key=lambda c: (
-            abs(np.log([c.frequency / orbit.frequency, c.amplitude / orbit.amplitude])) @ [10, 1]
-        ),
+        key=lambda c: abs(np.log([c.frequency / orbit.frequency, c.amplitude / size])) @ [10, 1],
         default=None,
     )
     frequency, amplitude = (nearest.frequency, nearest.amplitude) if nearest else (None, None)

@@ -1,0 +1,10 @@
+from .delay_system import Fluctuation as Fluctuation
+from .delay_system import StateSpace as StateSpace
+from .delay_system import SystemBuilder as SystemBuilder
+from .elements.interface import Element as Element
+from .elements.site import Place as Place
+from .elements.site import Site as Site
+from .gas import Flow as Flow
+from .jump_conditions import Section as Section
+from .jump_conditions import carried as carried
+from .jump_conditions import smooth_flow as smooth_flow
