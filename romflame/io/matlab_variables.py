@@ -43,8 +43,11 @@ class _SparseMatrix(Entry):
     def read(self, selection: Selection = ()) -> NDArray[Any]:
         check_size(math.prod(self.shape), MAX_VALUES, "values")
         with refusing("a sparse matrix"):
-            self.matrix.tocsc().check_format()  # scipy would write wherever a damaged index points
-            return np.asarray(self.matrix.toarray().squeeze()[selection])
+            # Indexed by numpy, since scipy would write wherever a damaged index points.
+            sparse, dense = self.matrix.tocsc(), np.zeros(self.matrix.shape, self.matrix.dtype)
+            columns = np.repeat(np.arange(dense.shape[1]), np.diff(sparse.indptr))
+            dense[sparse.indices, columns] = sparse.data
+            return np.asarray(dense.squeeze()[selection])
 
 
 @dataclass(frozen=True, eq=False)

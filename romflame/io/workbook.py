@@ -33,23 +33,21 @@ def read_workbook(source: DataFile) -> Dataset:
         warnings.simplefilter("ignore", UserWarning)  # about styles and extensions
         with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
             sheet = _chosen_sheet(book.worksheets, source)
-            rows = {row.number: list(row.cells) for row in _rows(sheet, source)}
-    above = source.header if isinstance(source.header, int) else 0
-    head = list(
-        islice((Row(*row) for row in rows.items() if source.covers(row[0])), above + HEAD_ROWS)
-    )
+            above = source.header if isinstance(source.header, int) else 0
+            head = _head(sheet, source, above + HEAD_ROWS)
+            rows = {row.number: row.cells for row in _rows(sheet, source)}
     width = max((row.extent for row in head), default=0)
     with located(f"sheet {sheet.title!r}"):
         check_size(len(rows) * width, MAX_VALUES, "cells")
         layout = find_layout([Row(row.number, _fitted(row.cells, width)) for row in head], source)
-    rows = {number: _fitted(cells, width) for number, cells in rows.items()}
+    grid = {number: _fitted(cells, width) for number, cells in rows.items()}
     # A cell that is merged downwards holds for each of its rows.
     for left, top, _, bottom in map(range_boundaries, merged.get(sheet._worksheet_path, ())):
         if top in rows and 0 <= (column := left - 1 - source.area.first_column) < width:
             for number in filter(rows.__contains__, range(top, min(bottom, _MAX_ROWS) + 1)):
                 if top >= layout.first_row or top < source.area.first_row:
-                    rows[number][column] = rows[top][column]
-    data = [row for row in rows.items() if row[0] >= layout.first_row and any(row[1])]
+                    grid[number][column] = grid[top][column]
+    data = [row for row in grid.items() if row[0] >= layout.first_row and any(row[1])]
     block = parsed_block([cells for _, cells in data], layout)
     return table_dataset(source.path, layout, [block], lambda: data)
 
@@ -96,20 +94,25 @@ def _chosen_sheet(sheets: list[Any], source: DataFile) -> Any:
 
 def _holds_numbers(sheet: Any, source: DataFile) -> bool:
     """More than the one number, such as a year, that a sheet of notes may have."""
-    rows = islice((row for row in _rows(sheet, source) if source.covers(row.number)), HEAD_ROWS)
-    numbers = (cell for row in rows for cell in row.cells if is_number(cell))
-    return len(list(islice(numbers, 2))) == 2
+    return sum(is_number(cell) for row in _head(sheet, source, HEAD_ROWS) for cell in row.cells) > 1
 
 
-def _rows(sheet: Any, source: DataFile) -> Iterator[Row]:
+def _head(sheet: Any, source: DataFile, count: int) -> list[Row]:
+    rows = _rows(sheet, source, formats=True)
+    return list(islice((row for row in rows if source.covers(row.number)), count))
+
+
+def _rows(sheet: Any, source: DataFile, formats: bool = False) -> Iterator[Row]:
     """Those that are not empty, down to the end of the range."""
     sheet.reset_dimensions()  # some programs state too few rows, and the rest would be lost
     area = source.area
-    rows = sheet.iter_rows(min_col=area.first_column + 1, max_col=area.end_column)
+    rows = sheet.iter_rows(
+        None, None, area.first_column + 1, area.end_column, values_only=not formats
+    )
     for number, row in enumerate(islice(rows, area.last_row), 1):
         if number > _MAX_ROWS:
             check_size(number, _MAX_ROWS, "rows or more")
-        if any(cells := ["" if cell.value is None else _text(cell) for cell in row]):
+        if row and any(cells := list(map(_formatted if formats else _text, row))):
             while not cells[-1]:
                 cells.pop()
             yield Row(number, cells)
@@ -119,9 +122,14 @@ def _fitted(cells: Sequence[str], width: int) -> list[str]:
     return [*cells[:width], *[""] * (width - len(cells))]
 
 
-def _text(cell: Any) -> str:
-    if type(cell.value) not in (int, float):
-        return str(cell.value).strip()
+def _formatted(cell: Any) -> str:
+    text = _text(cell.value)
     # A % in quotes, or after a backslash, is a mere label.
-    is_share = cell.has_style and re.search(r"[0#.] ?%", cell.number_format)
-    return StoredShare(cell.value) if is_share else StoredNumber(cell.value)
+    is_share = isinstance(text, StoredNumber) and re.search(r"[0#.] ?%", cell.number_format)
+    return StoredShare(text) if is_share else text
+
+
+def _text(value: object) -> str:
+    if type(value) in (int, float):
+        return StoredNumber(value)
+    return "" if value is None else str(value).strip()
