@@ -58,6 +58,8 @@ def cases(folder: Path, rows: int) -> Iterator[Case]:
     yield "CSV, decimal commas", path, "pandas.read_csv", with_pandas(sep=";", decimal=",")
     frame.to_csv(path := folder / "blanks.txt", index=False, sep=" ", float_format="%.6e")
     yield "Text, 7 digits", path, "pandas.read_csv", with_pandas(sep=r"\s+")
+    frame.assign(run="a").to_csv(path := folder / "labels.csv", index=False)
+    yield "CSV with a column of labels", path, "pandas.read_csv", with_pandas()
     frame[:SMALL_ROWS].to_csv(path := folder / "small.csv", index=False)
     yield f"CSV, {SMALL_ROWS} rows", path, "pandas.read_csv", with_pandas()
     frame[:SHEET_ROWS].to_excel(path := folder / "record.xlsx", index=False)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from romflame.errors import InputError, located
-from romflame.io.entries import ArrayEntry, Entry, MatrixColumn, series_count
+from romflame.io.entries import Entry, in_memory, matrix_column, series_count
 from romflame.io.limits import refusing
 from romflame.io.names import Name, joined, listed, matching
 from romflame.io.units import converted
@@ -152,6 +152,6 @@ class Dataset:
         name = self.name(key)
         if name not in self.arrays:
             matrix, _, position = name.rpartition("/")
-            return MatrixColumn(self.entry(matrix), int(position))
+            return matrix_column(self.entry(matrix), int(position))
         stored = self.arrays[name]
-        return stored if isinstance(stored, Entry) else ArrayEntry(np.asarray(stored))
+        return stored if isinstance(stored, Entry) else in_memory(np.asarray(stored))

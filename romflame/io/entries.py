@@ -1,8 +1,8 @@
-"""One named array of a file. Each format supplies its own kind, which may read on demand."""
+"""One named array of a file, which may be read only when it is asked for."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,115 +13,94 @@ from numpy.typing import NDArray
 from romflame.errors import InputError
 from romflame.io.limits import MAX_VALUES, check_size
 
+Index = tuple[int, ...]
 Selection = tuple[int | slice, ...]
 
 _WIDEST_UPRIGHT = 64
 
 
 class Entry(ABC):
-    @property
-    @abstractmethod
-    def shape(self) -> tuple[int, ...]: ...
+    shape: Index
+    files: tuple[Path, ...] = ()
+    """Where the values come from, if that is only some of the dataset's files."""
 
     @abstractmethod
     def read(self, selection: Selection = ()) -> NDArray[Any]:
         """The values, in an array that the caller may keep and change."""
 
-    @property
-    def files(self) -> tuple[Path, ...]:
-        """Where the values come from, if that is only some of the dataset's files."""
-        return ()
+    @abstractmethod
+    def place(self, index: Index) -> str:
+        """Where the user finds a value."""
 
-    @property
     def is_remarks(self) -> bool:
         """Whether it is a table's column of words, without any number."""
         return False
 
     def texts(self) -> Iterator[str]:
-        return map(as_text, self._whole().flat)
-
-    def place(self, index: tuple[int, ...]) -> str:
-        """Where the user finds a value."""
-        if not index:
-            return "its value"
-        axes = zip(("row", "column", "page"), index, strict=False)
-        return ", ".join(f"{axis} {position + 1}" for axis, position in axes) + " (counted from 1)"
+        check_size(math.prod(self.shape), MAX_VALUES, "values")
+        return map(as_text, self.read().flat)
 
     def numbers(self) -> NDArray[Any]:
-        values = self._whole()
+        check_size(math.prod(self.shape), MAX_VALUES, "values")
+        values = self.read()
         if values.dtype.kind not in "biufc":
             found = f"{values.flat[0]!s:.60}" if values.size else str(values.dtype)
             raise InputError(f"found {found!r}, expected numbers")
         return values.astype(complex if values.dtype.kind == "c" else float, copy=False)
 
-    def _whole(self) -> NDArray[Any]:
-        check_size(math.prod(self.shape), MAX_VALUES, "values")
-        return self.read()
+
+def _position(index: Index) -> str:
+    axes = [f"{axis} {i + 1}" for axis, i in zip(("row", "column", "page"), index, strict=False)]
+    return f"{', '.join(axes)} (counted from 1)" if axes else "its value"
 
 
-@dataclass(frozen=True, eq=False)
-class ArrayEntry(Entry):
-    values: NDArray[Any]
+@dataclass(eq=False)
+class OnDemand(Entry):
+    """An entry that is given by the functions for `read` and `place`."""
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
+    shape: Index
+    load: Callable[[Selection], NDArray[Any]]
+    locate: Callable[[Index], str] = _position
+    files: tuple[Path, ...] = ()
 
     def read(self, selection: Selection = ()) -> NDArray[Any]:
-        return np.array(self.values[selection], order="C")
+        return np.asarray(self.load(selection))
+
+    def place(self, index: Index) -> str:
+        return self.locate(index)
 
 
-@dataclass(frozen=True, eq=False)
-class MatrixColumn(Entry):
+def in_memory(values: NDArray[Any]) -> Entry:
+    return OnDemand(values.shape, lambda selection: np.array(values[selection], order="C"))
+
+
+def chosen_rows(column: Entry, rows: NDArray[np.intp]) -> Entry:
+    return OnDemand(
+        rows.shape,
+        lambda selection: column.read()[rows][selection],
+        lambda index: column.place((int(rows[index[0]]),)),
+    )
+
+
+def matrix_column(matrix: Entry, position: int) -> Entry:
     """One series of a matrix that holds several."""
-
-    matrix: Entry
-    position: int
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (self.matrix.shape[sample_axis(self.matrix.shape)],)
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        return self.matrix.files
-
-    def _ordered(self, along: Any) -> Any:
-        upright = sample_axis(self.matrix.shape) == 0
-        return (along, self.position) if upright else (self.position, along)
-
-    def read(self, selection: Selection = ()) -> NDArray[Any]:
-        return self.matrix.read(self._ordered(slice(None)))[selection]
-
-    def place(self, index: tuple[int, ...]) -> str:
-        return self.matrix.place(self._ordered(index[0]))
+    axis = _sample_axis(matrix.shape)
+    order = -1 if axis else 1
+    return OnDemand(
+        (matrix.shape[axis],),
+        lambda selection: matrix.read((slice(None), position)[::order])[selection],
+        lambda index: matrix.place((index[0], position)[::order]),
+        matrix.files,
+    )
 
 
-@dataclass(frozen=True, eq=False)
-class ChosenRows(Entry):
-    """Some rows of a column."""
-
-    column: Entry
-    rows: NDArray[np.intp]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.rows.shape
-
-    def read(self, selection: Selection = ()) -> NDArray[Any]:
-        return self.column.read()[self.rows][selection]
-
-    def place(self, index: tuple[int, ...]) -> str:
-        return self.column.place((int(self.rows[index[0]]),))
-
-
-def sample_axis(shape: tuple[int, ...]) -> int:
+def _sample_axis(shape: Index) -> int:
     """Series run down a matrix, unless it plainly lies on its side, as `[t, p]` does."""
     return int(shape[1] > max(shape[0], _WIDEST_UPRIGHT))
 
 
-def series_count(shape: tuple[int, ...]) -> int:
-    return shape[1 - sample_axis(shape)] if len(shape) == 2 else 0
+def series_count(shape: Index) -> int:
+    return shape[1 - _sample_axis(shape)] if len(shape) == 2 else 0
 
 
 def as_text(value: object) -> str:

@@ -6,19 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from romflame.io.dataset import Dataset
-from romflame.io.entries import ChosenRows
-from romflame.io.source import DataFile
+from romflame.io.entries import chosen_rows
 from romflame.io.stamps import surviving_lengths
-from romflame.io.text import read_table
 
 SIGNATURE = re.compile(r'(?i)(?:".*\n){0,2}\(?"(?:time.step|flow.time|iteration)" +"')
-_HEADER_LINE = re.compile(r'(?m)^\(?".*')
+_HEADER = re.compile(r'(?m)^(?:\(?".*\n)+')
 
 
-def read_fluent(source: DataFile) -> Dataset:
+def without_repeated_headers(text: str) -> str:
+    """Each line stays in its place, so that messages give the user's rows."""
+    top = header.end() if (header := _HEADER.match(text)) else 0
+    return text[:top] + _HEADER.sub(lambda lines: "\n" * lines[0].count("\n"), text[top:])
+
+
+def without_overlap(table: Dataset) -> Dataset:
     """Each run ends where a later one starts."""
-    table = read_table(source, lambda text: _HEADER_LINE.sub("", text) if '"' in text else text)
-    first, stamps = table.entry(0), table.find("flow time")
+    stamps = table.find("flow time")
     counter = table.find("iteration") or table.find("time step")
     if not (clock := stamps or counter):
         return table
@@ -29,9 +32,9 @@ def read_fluent(source: DataFile) -> Dataset:
         restarts |= (steps[1:] <= 0) & (np.diff(time) == 0)
     if not restarts.any():
         return table
-    runs = np.split(np.arange(first.shape[0]), np.flatnonzero(restarts) + 1)
+    runs = np.split(np.arange(len(time)), np.flatnonzero(restarts) + 1)
     lengths = surviving_lengths([time[run] for run in runs])
     kept = np.concatenate([run[:length] for run, length in zip(runs, lengths, strict=True)])
     return replace(
-        table, arrays={name: ChosenRows(table.entry(name), kept) for name in table.names}
+        table, arrays={name: chosen_rows(table.entry(name), kept) for name in table.names}
     )

@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from romflame.errors import InputError
 from romflame.io.dataset import Dataset
-from romflame.io.entries import Entry, Selection, as_text
+from romflame.io.entries import Entry, OnDemand, Selection, as_text
 from romflame.io.limits import MAX_UNPACKED_BYTES, check_size, refusing
 from romflame.io.names import joined
 from romflame.io.source import DataFile
@@ -33,20 +32,14 @@ _NETCDF_FILL = {
 }
 
 
-@dataclass(frozen=True)
-class StoredArray(Entry):
-    path: Path
-    name: str
-    stored_shape: tuple[int, ...]
-    field: str | None = None
+def stored_array(path: Path, stored: Any, field: str | None = None) -> Entry:
+    name = stored.name
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.stored_shape
+    def load(selection: Selection) -> NDArray[Any]:
+        with refusing("HDF5"), h5py.File(path, "r") as file:
+            return stored_values(file[name], selection, field)
 
-    def read(self, selection: Selection = ()) -> NDArray[Any]:
-        with refusing("HDF5"), h5py.File(self.path, "r") as file:
-            return stored_values(file[self.name], selection, self.field)
+    return OnDemand(stored.shape + (stored.dtype[field].shape if field else ()), load)
 
 
 def stored_values(stored: Any, selection: Selection = (), field: str | None = None) -> NDArray[Any]:
@@ -77,10 +70,11 @@ def _unpacked(values: NDArray[Any], stored: Any) -> NDArray[Any]:
         return np.asarray(values[real] + 1j * values[imaginary])
     if values.dtype.kind not in "iuf":
         return values
-    for mark in _missing_marks(stored, values.dtype):
+    attributes = _attributes(stored)
+    for mark in _missing_marks(stored, attributes, values.dtype):
         if (missing := values == mark).any():
             values = np.where(missing, np.nan, values)
-    scale, offset = (_plain(stored.attrs.get(key)) for key in ("scale_factor", "add_offset"))
+    scale, offset = attributes.get("scale_factor"), attributes.get("add_offset")
     if isinstance(scale, int | float):
         values = values.astype(float) * scale
     if isinstance(offset, int | float):
@@ -88,9 +82,9 @@ def _unpacked(values: NDArray[Any], stored: Any) -> NDArray[Any]:
     return np.asarray(values)
 
 
-def _missing_marks(stored: Any, kind: np.dtype[Any]) -> list[Any]:
+def _missing_marks(stored: Any, attributes: dict[str, Any], kind: np.dtype[Any]) -> list[Any]:
     """The values that netCDF writes in place of a missing sample."""
-    stated = [np.ravel(stored.attrs.get(key, ())) for key in ("_FillValue", "missing_value")]
+    stated = [np.ravel(attributes.get(key, ())) for key in ("_FillValue", "missing_value")]
     marks = [mark for values in stated if values.dtype.kind in "iuf" for mark in values]
     default = _NETCDF_FILL.get(kind.str[1:])
     # In a plain HDF5 file, such a whole number may well be a sample.
@@ -114,10 +108,9 @@ def read_hdf5(source: DataFile) -> Dataset:
             skipped[name] = _ELSEWHERE
         elif node.dtype.names and node.dtype.names not in _COMPLEX_FIELDS:
             for field in node.dtype.names:
-                shape = node.shape + node.dtype[field].shape
-                arrays[joined(name, field)] = StoredArray(source.path, name, shape, field)
+                arrays[joined(name, field)] = stored_array(source.path, node, field)
         else:
-            arrays[name] = StoredArray(source.path, name, node.shape)
+            arrays[name] = stored_array(source.path, node)
             if unit := next((found[key] for key in _UNIT_ATTRIBUTES if key in found), None):
                 units[name] = as_text(unit)
 

@@ -10,13 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from romflame.arrays import Reals
-from romflame.decoding import read_text
 from romflame.errors import InputError
 from romflame.io.cells import parse_number
 from romflame.io.dataset import Dataset
-from romflame.io.entries import ArrayEntry, ChosenRows, Entry
-from romflame.io.header import Row
-from romflame.io.names import listed
+from romflame.io.entries import Entry, chosen_rows, in_memory
+from romflame.io.names import joined, listed
 from romflame.io.source import CellRange, DataFile
 from romflame.io.table import TableColumn
 from romflame.io.table_layout import TableLayout
@@ -24,82 +22,66 @@ from romflame.io.text_body import TextBody
 
 SIGNATURE = re.compile("LabVIEW Measurement")
 _X = "X_Value"
-_NO_DATA = re.compile(r"\n(\*\*\*Start_Special(?s:.*?)(?:End_Special|\Z)|(?!NaN|Inf)[A-Za-z*].*)")
+_NO_DATA = re.compile(r"\n(\*\*\*Start_Special(?s:.*?)(?:End_Special.*|\Z)|(?!NaN|Inf)[A-Za-z*].*)")
 
-Segment = dict[str, Row]
+Segment = dict[str, list[str]]
+"""The cells of each tag's row."""
 
 
-def read_labview(source: DataFile) -> Dataset:
+def read_labview(source: DataFile, text: str) -> Dataset:
     """Channels that share their X values form a table. Otherwise each is a group with its own."""
-    text = read_text(source.path)
     delimiter = "," if re.search(r"\nSeparator.Comma", text[:1000]) else "\t"
-    segments, skipped = _segments(text, delimiter)
+    segments = _segments(text, delimiter)
     tags = segments[0]
-    names = [name for name in tags[_X].cells if name and name != "Comment"]
-    stated = tags.get("Decimal_Separator") or tags.get("Delta_X") or tags[_X]
-    decimal = "," if "," in stated.cell(1) else "."
-    layout, area = (
-        TableLayout(names, tags[_X].number + 1, decimal),
-        CellRange(end_column=len(names)),
-    )
-    body = TextBody(source.path, layout, delimiter, area, skipped=skipped)
-    blocks = body.blocks()
-    columns = [TableColumn(layout, blocks, body.rows, i) for i in range(len(names))]
-    channels: dict[str, tuple[Entry, Entry]] = {}
-    stamps, units = columns[0], {}
-    for i, name in enumerate(names):
+    names = [name for name in tags[_X] if name and name != "Comment"]
+    decimal = "," if "," in (_tag(tags, "Decimal_Separator") or _tag(tags, "Delta_X")) else "."
+    layout = TableLayout(names, text.count("\n", 0, text.find(f"\n{_X}")) + 3, decimal)
+    numbers = _NO_DATA.sub(lambda lines: "\n" * lines[0].count("\n"), text)
+    columns = TextBody(numbers, layout, delimiter, CellRange(end_column=len(names))).columns()
+    channels, stamps = {}, columns[0]
+    for i, (name, column) in enumerate(zip(names, columns, strict=True)):
         if name == _X:
-            stamps = columns[i]
-        elif not columns[i].is_empty:
-            name += f" {i}" * (names.count(name) > 1)
-            channels[name] = _channel(stamps, columns[i], segments, decimal)
-            units[name] = _tag(tags, "Y_Unit_Label", i)
-    if not channels:
-        raise InputError("found a header, but no rows of numbers")
-    is_time = _tag(tags, "X_Dimension", 1) in ("Time", "")
-    x_unit = _tag(tags, "X_Unit_Label", 1) or "s" * is_time
-    times = [time for time, _ in channels.values()]
-    if all(np.array_equal(time.read(), times[0].read()) for time in times[1:]):
-        arrays = {_X: times[0]} | {name: values for name, (_, values) in channels.items()}
-        return Dataset(source.path, arrays, units=units | {_X: x_unit})
-    arrays, paths = {}, dict[str, str]()
-    for name, (time, values) in channels.items():
-        arrays |= {f"{name}/{_X}": time, f"{name}/{name}": values}
-        paths |= {f"{name}/{_X}": x_unit, f"{name}/{name}": units[name]}
-    return Dataset(source.path, arrays, units=paths, nested=True)
+            stamps = column
+        elif not column.is_empty():
+            own_name = f"{name} {i}" if names.count(name) > 1 else name
+            unit = _tag(tags, "Y_Unit_Label", i)
+            channels[own_name] = (*_channel(stamps, column, segments, decimal), unit)
+    times = [time.read() for time, _, _ in channels.values()]
+    nested = not all(np.array_equal(time, times[0]) for time in times)
+    x_unit = _tag(tags, "X_Unit_Label") or ("s" if _tag(tags, "X_Dimension") in "Time" else "")
+    arrays, units = {}, {}
+    for name, (time, values, unit) in channels.items():
+        x, y = (joined(name if nested else "", each) for each in (_X, name))
+        arrays[x], arrays[y], units[x], units[y] = time, values, x_unit, unit
+    return Dataset(source.path, arrays, units=units, nested=nested)
 
 
-def _segments(text: str, delimiter: str) -> tuple[list[Segment], list[int]]:
-    """The tags of each segment, and the numbers of all lines that hold tags or notes."""
+def _segments(text: str, delimiter: str) -> list[Segment]:
     segments: list[Segment] = []
-    skipped: list[int] = []
     tags: Segment = {}
-    number, start = 1, 0
-    for match in _NO_DATA.finditer(text):
-        number, start = number + text.count("\n", start, match.start(1)), match.start(1)
-        skipped += range(number, number + match[1].count("\n") + 1)
-        cells = [cell.strip() for cell in match[1].split(delimiter)]
-        tags[cells[0]] = Row(number, cells)
+    for line in _NO_DATA.findall(text):
+        cells = [cell.strip() for cell in line.rstrip(f" {delimiter}").split(delimiter)]
+        tags[cells[0]] = cells
         if cells[0] == _X:
-            if segments and (found := tags[_X].filled) != segments[0][_X].filled:
-                raise InputError(f"row {number}: found other channels than before: {listed(found)}")
+            if segments and cells != segments[0][_X]:
+                raise InputError(f"found a segment with other channels, {listed(cells)}")
             segments.append(dict(tags))
     if not segments:
         raise InputError(f"found no row that starts with {_X}, expected the names of the channels")
-    return segments, skipped
+    return segments
 
 
-def _tag(tags: Segment, key: str, column: int) -> str:
-    return tags[key].cell(column) if key in tags else ""
+def _tag(tags: Segment, key: str, column: int = 1) -> str:
+    return "".join(tags.get(key, [])[column : column + 1])
 
 
 def _channel(
     stamps: TableColumn, values: TableColumn, segments: Sequence[Segment], decimal: str
 ) -> tuple[Entry, Entry]:
     """The time and the values. A slower channel leaves cells empty in each segment."""
-    if not stamps.is_empty:
+    if not stamps.is_empty():
         rows = np.flatnonzero(~np.isnan(stamps.read()))
-        return ChosenRows(stamps, rows), ChosenRows(values, rows)
+        return chosen_rows(stamps, rows), chosen_rows(values, rows)
 
     def numbers(key: str) -> Reals:
         found = [parse_number(_tag(tags, key, values.position), decimal) for tags in segments]
@@ -119,7 +101,7 @@ def _channel(
     index, firsts = np.arange(len(rows)), np.cumsum(counts) - counts
     segment = np.searchsorted(firsts, index, side="right") - 1
     time = starts[segment] + (index - firsts[segment]) * step
-    return ArrayEntry(time), ChosenRows(values, rows)
+    return in_memory(time), chosen_rows(values, rows)
 
 
 def _clock(segments: Sequence[Segment], column: int) -> list[float]:

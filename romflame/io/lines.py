@@ -21,6 +21,13 @@ LONGEST_RECORD = 20
 _SAMPLED_COLUMNS = 50
 
 
+def line_end(text: str, start: int, count: int = 1) -> int:
+    """The position after so many lines from `start`, or the end of the text."""
+    while count > 0 and start < len(text):
+        start, count = text.find("\n", start) + 1 or len(text), count - 1
+    return min(start, len(text))
+
+
 def is_remark(line: str) -> bool:
     """A comment, or a line drawn across the table."""
     return not line[:1].isdecimal() and bool(COMMENT.match(line) or _RULE.fullmatch(line))

@@ -9,7 +9,7 @@ import numpy as np
 
 from romflame.errors import InputError
 from romflame.io.dataset import Dataset
-from romflame.io.entries import ArrayEntry, Entry
+from romflame.io.entries import Entry, in_memory
 from romflame.io.matlab_variables import Unreadable, read_variables
 from romflame.io.names import joined
 from romflame.io.source import DataFile
@@ -51,7 +51,7 @@ class _Contents:
         elif isinstance(value, list) and not all(map(np.isscalar, value)):
             self.add(name, {str(position): item for position, item in enumerate(value)})
         elif np.size(value):
-            self.arrays[name] = ArrayEntry(np.asarray(value))
+            self.arrays[name] = in_memory(np.asarray(value))
 
     def _add_iddata(self, group: str, data: Mapping[str, Any]) -> None:
         """The signals, and their time as any other file gives it: stamps, or a step."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from romflame.errors import InputError
 from romflame.io.dataset import Dataset
-from romflame.io.entries import ArrayEntry, MatrixColumn, series_count
+from romflame.io.entries import in_memory, matrix_column, series_count
 from romflame.io.limits import MAX_COLUMNS, MAX_UNPACKED_BYTES, check_size, refusing
 from romflame.io.names import joined
 from romflame.io.source import DataFile
@@ -26,9 +26,9 @@ def read_npy(source: DataFile) -> Dataset:
         raise InputError(_PICKLED if "Python objects" in str(error) else str(error)) from None
     if values.dtype.names:
         return Dataset(source.path, _fields("", values))
-    whole, count = ArrayEntry(values), series_count(values.shape)
+    whole, count = in_memory(values), series_count(values.shape)
     check_size(count, MAX_COLUMNS, "columns")
-    columns = {str(position): MatrixColumn(whole, position) for position in range(count)}
+    columns = {str(position): matrix_column(whole, position) for position in range(count)}
     return Dataset(source.path, columns or {"0": whole}, named=False)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,11 +33,11 @@ class Block(NamedTuple):
 
 def parsed_column(cells: Sequence[str], layout: TableLayout, position: int) -> NDArray[Any] | None:
     # float() is by far the quickest, but takes the label 1_2 for twelve.
-    if layout.decimal == "." and "_" not in "".join(cells):
-        try:
-            return np.fromiter(map(float, cells), float, len(cells))
-        except ValueError:
-            pass
+    text, is_point = "".join(cells), layout.decimal == "."
+    if "_" not in text and (is_point or "." not in text):
+        with suppress(ValueError):
+            plain = cells if is_point else [cell.replace(",", ".") for cell in cells]
+            return np.fromiter(map(float, plain), float, len(cells))
     values = []
     for cell in cells:
         if (value := layout.number(cell, position)) is None:
@@ -54,36 +54,23 @@ def parsed_block(rows: Sequence[Sequence[str]], layout: TableLayout) -> Block:
     return Block(len(rows), columns, totals == [len(rows) - 1])
 
 
-@dataclass(frozen=True, eq=False)
 class TableColumn(Entry):
-    layout: TableLayout
-    blocks: Sequence[Block]
-    rows: Rows
-    position: int
+    def __init__(self, layout: TableLayout, blocks: list[Block], rows: Rows, position: int) -> None:
+        self.layout, self.rows, self.position = layout, rows, position
+        self.shape = (sum(block.length for block in blocks),)
+        self.parts = [part for block in blocks if (part := block.columns[position]) is not None]
+        self.has_words = len(self.parts) < len(blocks)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (sum(block.length for block in self.blocks),)
-
-    @property
-    def _parts(self) -> list[NDArray[Any]] | None:
-        parts = [
-            part for block in self.blocks if (part := block.columns[self.position]) is not None
-        ]
-        return parts if len(parts) == len(self.blocks) else None
-
-    @property
     def is_empty(self) -> bool:
-        return self._parts is not None and all(np.isnan(part).all() for part in self._parts)
+        return not self.has_words and all(np.isnan(part).all() for part in self.parts)
 
-    @property
     def is_remarks(self) -> bool:
         # A spreadsheet's errors, such as #REF!, stand where numbers should.
-        return self._parts is None and not any(is_number(t) or t[:1] == "#" for t in self.texts())
+        return self.has_words and not any(is_number(t) or t[:1] == "#" for t in self.texts())
 
     def read(self, selection: Selection = ()) -> NDArray[Any]:
-        if (parts := self._parts) is not None:
-            return np.concatenate([np.empty(0), *parts])[selection]
+        if not self.has_words:
+            return np.concatenate([np.empty(0), *self.parts])[selection]
         for number, cells in self.rows():
             if self.layout.number(cell := cells[self.position], self.position) is None:
                 raise InputError(f"row {number}: found {cell.strip()!r:.80}, {_expected(cell)}")
@@ -104,13 +91,16 @@ def _expected(cell: str) -> str:
     return "expected a number; if this row is no data, the keys `range` and `header` leave it out"
 
 
-def table_dataset(path: Path, layout: TableLayout, blocks: Sequence[Block], rows: Rows) -> Dataset:
-    """Empty columns at either side are left out, and a column without a name gets its position."""
+def table_columns(layout: TableLayout, blocks: list[Block], rows: Rows) -> list[TableColumn]:
     if blocks and blocks[-1].ends_in_totals:
         [(last, _)] = deque(rows(), maxlen=1)
         raise InputError(f'row {last}: found totals, expected data; set range = ":{last - 1}"')
-    columns = [TableColumn(layout, blocks, rows, i) for i in range(len(layout.names))]
-    kept = [i for i, name in enumerate(layout.names) if name or not columns[i].is_empty] or [0]
+    return [TableColumn(layout, blocks, rows, i) for i in range(len(layout.names))]
+
+
+def table_dataset(path: Path, layout: TableLayout, columns: Sequence[TableColumn]) -> Dataset:
+    """Empty columns at either side are left out, and a column without a name gets its position."""
+    kept = [i for i, name in enumerate(layout.names) if name or not columns[i].is_empty()] or [0]
     arrays, units = {}, {}
     for count, position in enumerate(range(kept[0], kept[-1] + 1)):
         # Under a header, a bare number would pass for an amplitude.

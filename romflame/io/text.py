@@ -1,10 +1,7 @@
 """Text tables: CSV, and columns parted by tabs, semicolons, bars or blanks."""
 
-from collections.abc import Callable
-from itertools import islice
 from statistics import mode
 
-from romflame.decoding import open_text
 from romflame.errors import InputError
 from romflame.io.cells import is_number
 from romflame.io.dataset import Dataset
@@ -16,6 +13,7 @@ from romflame.io.lines import (
     find_delimiter,
     header_splits,
     is_remark,
+    line_end,
     records,
     split_line,
 )
@@ -27,9 +25,23 @@ from romflame.io.text_body import TextBody
 _HEAD_CHARACTERS = 2**22
 
 
-def read_table(source: DataFile, tidy: Callable[[str], str] = str) -> Dataset:
-    """`tidy` is that of `TextBody`."""
-    lines = _head_lines(source)
+def read_table(source: DataFile, text: str) -> Dataset:
+    body = _body(source, text)
+    return table_dataset(source.path, body.layout, body.columns())
+
+
+def read_plain_table(source: DataFile, opening: str) -> Dataset | None:
+    """The same from the opening lines, if the rest of the file is nothing but numbers."""
+    try:
+        body = _body(source, opening)
+    except InputError:
+        return None
+    columns = None if source.area.last_row else body.columns_from(source.path)
+    return table_dataset(source.path, body.layout, columns) if columns else None
+
+
+def _body(source: DataFile, text: str) -> TextBody:
+    lines = _head_lines(source, text)
     content = [line for line in lines.values() if not is_remark(line)]
     delimiter = find_delimiter(content, source.decimal)
     rows = [
@@ -46,33 +58,30 @@ def read_table(source: DataFile, tidy: Callable[[str], str] = str) -> Dataset:
     head = [Row(number, cells[columns], is_comment) for number, cells, is_comment in head]
     head = sorted((row for row in head if any(row.cells)), key=lambda row: row.number)
     layout = find_layout(head, source, aligned=delimiter == BLANKS)
-    body = TextBody(source.path, layout, delimiter, source.area, tidy)
-    return table_dataset(source.path, layout, body.blocks(), body.rows)
+    return TextBody(text, layout, delimiter, source.area)
 
 
-def _head_lines(source: DataFile) -> dict[int, str]:
+def _head_lines(source: DataFile, text: str) -> dict[int, str]:
     """The first lines that are not blank, by number, far enough to show the table's layout."""
     lines: dict[int, str] = {}
     header = source.header if isinstance(source.header, int) else 0
-    content = characters = quotes = 0
-    with open_text(source.path) as stream:
-        bounded = iter(lambda: stream.readline(_HEAD_CHARACTERS), "")
-        for number, line in enumerate(islice(bounded, source.area.last_row), 1):
-            if not (source.covers(number) and line.strip()):
-                continue
-            if "\0" in line:
-                raise InputError(
-                    "found binary data, expected text, or a file that ends in .xlsx, .h5, .mat, "
-                    ".npy, .npz, .wav or .tdms"
-                )
-            lines[number] = line.removesuffix("\n")
-            if number > header:
-                content += bool(line.strip(" \t\n,;")) and not is_remark(line)
-                characters += len(line)
-            quotes += line.count('"')
-            enough = HEAD_ROWS + (quotes % 2) * LONGEST_RECORD
-            if content >= enough or characters >= _HEAD_CHARACTERS:
-                break
+    number = end = content = characters = quotes = 0
+    while end < len(text) and number != source.area.last_row and characters < _HEAD_CHARACTERS:
+        line, number = text[end : (end := line_end(text, end))].removesuffix("\n"), number + 1
+        if not (source.covers(number) and line.strip()):
+            continue
+        if "\0" in line:
+            raise InputError(
+                "found binary data, expected text, or a file that ends in .xlsx, .h5, .mat, "
+                ".npy, .npz, .wav or .tdms"
+            )
+        lines[number] = line[:_HEAD_CHARACTERS]
+        quotes += line.count('"')
+        if number > header:
+            content += bool(line.strip(" \t,;")) and not is_remark(line)
+            characters += len(line)
+        if content >= HEAD_ROWS + (quotes % 2) * LONGEST_RECORD:
+            break
     return lines
 
 

@@ -6,88 +6,95 @@ read cell by cell, which gives the same numbers more slowly, or a refusal with t
 
 import csv
 import io
+import mmap
 import os
 import re
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from romflame.decoding import open_text
+from romflame.decoding import read_text
 from romflame.errors import InputError
-from romflame.io.limits import MAX_TEXT_BYTES, MAX_VALUES, check_size
-from romflame.io.lines import BLANKS, LONGEST_RECORD, records
+from romflame.io.limits import MAX_VALUES, check_size
+from romflame.io.lines import BLANKS, LONGEST_RECORD, line_end, records
 from romflame.io.source import CellRange
-from romflame.io.table import TOTALS, Block, parsed_block, parsed_column
+from romflame.io.table import TOTALS, Block, TableColumn, parsed_block, parsed_column, table_columns
 from romflame.io.table_layout import TableLayout
 
 _PIECE_CHARACTERS = 2**21
-_LARGE_BYTES = 2**21  # below this, importing pandas takes longer than reading without it
+LARGE_BYTES = 2**21  # below this, importing pandas takes longer than reading without it
 _THREADS = min(os.cpu_count() or 1, 4)
-_NUMBERS = re.compile(r"[-+\d.,;|eE \t]*(?:\n|$)")
+_NUMBERS = re.compile(rb"[-+\d.,;|eE \t]*")
 
-Piece = tuple[range, str]
-"""Whole lines of the text, with their numbers."""
+
+class Piece(NamedTuple):
+    """Whole lines of the text: the number of the first, and where they start and end."""
+
+    row: int
+    span: slice
 
 
 @dataclass(frozen=True)
 class TextBody:
-    path: Path
+    text: str
     layout: TableLayout
     delimiter: str
     area: CellRange = field(default_factory=CellRange)
-    tidy: Callable[[str], str] = str
-    """Removes what a format writes between its numbers, and leaves each line in its place."""
-    skipped: Sequence[int] = ()
-    """The numbers of lines that are no data."""
 
-    def blocks(self) -> list[Block]:
-        size = self.path.stat().st_size
-        check_size(size, MAX_TEXT_BYTES, "bytes of text")
-        pieces = self._pieces()
-        lines, text = first = next(pieces, (range(0), ""))
-        rows = len(lines) * (1 if self.area.last_row else size / max(len(text), 1))
-        check_size(rows * len(self.layout.names), MAX_VALUES, "values or so")
-        pieces = chain([first], pieces)
-        if size < _LARGE_BYTES:
-            return [self._with_numpy(piece) or self._cell_by_cell(piece) for piece in pieces]
-        if whole := self._whole_with_pandas():
-            return [whole]
-        # pandas parses without the interpreter's lock. Few pieces wait, to bound the memory.
-        blocks: list[Block] = []
-        with ThreadPoolExecutor(_THREADS) as pool:
-            while batch := [pool.submit(self._block, p) for p in islice(pieces, 8 * _THREADS)]:
-                blocks += [future.result() for future in batch]
-        return blocks
+    def columns(self) -> list[TableColumn]:
+        if len(self.text) < LARGE_BYTES:
+            blocks = [self._with_numpy(p) or self._cell_by_cell(p) for p in self._pieces()]
+        else:
+            with ThreadPoolExecutor(_THREADS) as pool:  # pandas frees the interpreter's lock
+                blocks = list(pool.map(self._block, list(self._pieces())))
+        return table_columns(self.layout, blocks, self._rows)
 
-    def rows(self) -> Iterator[tuple[int, Sequence[str]]]:
+    def columns_from(self, path: Path) -> list[TableColumn] | None:
+        """Those of a file that opens with the text, if it has nothing but numbers below its header.
+
+        Given the path, pandas reads on every core, and the file's text is never in memory.
+        """
+        skipped = self.layout.first_row - 1
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
+            lines = b"".join(islice(file, skipped + 1)).splitlines()
+            if len(lines) != skipped + 1 or not _NUMBERS.fullmatch(lines[-1]):
+                return None
+            is_vast = len(whole) / (len(lines[-1]) + 1) * len(self.layout.names) > MAX_VALUES
+            # pandas would fail late, so the usual signs of comments and words are sought first.
+            if is_vast or any(whole.find(sign, file.tell()) > 0 for sign in (b"#", b'"', b"a")):
+                return None
+        options = {"encoding_errors": "replace", "quoting": csv.QUOTE_NONE, "compression": None}
+        if not (block := self._with_pandas(path, skiprows=skipped, dtype=float, **options)):
+            return None
+        return table_columns(
+            self.layout, [block], lambda: replace(self, text=read_text(path))._rows()
+        )
+
+    def _rows(self) -> Iterator[tuple[int, Sequence[str]]]:
         return chain.from_iterable(map(self._rows_of, self._pieces()))
 
     def _pieces(self) -> Iterator[Piece]:
-        first, last = self.layout.first_row, self.area.last_row
-        with open_text(self.path) as stream:
-            deque(islice(stream, first - 1), maxlen=0)
-            while (last is None or first <= last) and (text := stream.read(_PIECE_CHARACTERS)):
-                text += stream.readline()
-                for _ in range(LONGEST_RECORD):
-                    if '"' not in text or text.count('"') % 2 == 0:
-                        break
-                    text += stream.readline()  # the rest of a quoted cell
-                count = _line_count(text)
-                if last is not None and first + count - 1 > last:
-                    count = last - first + 1
-                    text = "\n".join(text.split("\n", count)[:count])
-                numbers = range(first, first + count)
-                if skipped := set(filter(numbers.__contains__, self.skipped)):
-                    lines = enumerate(text.split("\n"), first)
-                    text = "\n".join("" if number in skipped else line for number, line in lines)
-                yield numbers, self.tidy(text)
-                first += count
+        text, row, last = self.text, self.layout.first_row, self.area.last_row
+        start = line_end(text, 0, row - 1)
+        stop = len(text) if last is None else line_end(text, start, last - row + 1)
+        while start < stop:
+            end = line_end(text, start + _PIECE_CHARACTERS)
+            for _ in range(LONGEST_RECORD):
+                if text.find('"', start, end) < 0 or text.count('"', start, end) % 2 == 0:
+                    break
+                end = line_end(text, end)  # the rest of a quoted cell
+            end = min(end, stop)
+            count = text.count("\n", start, end)
+            expected = count * len(self.layout.names) * (stop - start) / (end - start)
+            check_size(expected, MAX_VALUES, "values or so")
+            yield Piece(row, slice(start, end))
+            row, start = row + count, end
 
     @property
     def _may_end_early(self) -> bool:
@@ -96,7 +103,8 @@ class TextBody:
 
     def _rows_of(self, piece: Piece) -> Iterator[tuple[int, Sequence[str]]]:
         width, columns = len(self.layout.names), self.area.columns
-        is_cut, lines = columns != slice(0, None), enumerate(piece[1].split("\n"), piece[0].start)
+        is_cut = columns != slice(0, None)
+        lines = enumerate(self.text[piece.span].split("\n"), piece.row)
         for number, cells in records(lines, self.delimiter):
             if is_cut and not "".join(cells := cells[columns]).strip():
                 continue
@@ -116,7 +124,7 @@ class TextBody:
         return parsed_block([cells for _, cells in self._rows_of(piece)], self.layout)
 
     def _with_numpy(self, piece: Piece) -> Block | None:
-        if self.layout.decimal != "." or not (text := piece[1]).strip():
+        if self.layout.decimal != "." or not (text := self.text[piece.span]).strip():
             return None
         delimiter = None if self.delimiter == BLANKS else self.delimiter
         try:
@@ -126,22 +134,11 @@ class TextBody:
         columns = list(grid.T[self.area.columns])
         return Block(len(grid), columns) if len(columns) == len(self.layout.names) else None
 
-    def _whole_with_pandas(self) -> Block | None:
-        """Given the path, pandas reads a file of nothing but numbers on every core."""
-        skipped = self.layout.first_row - 1
-        with self.path.open("rb") as stream:
-            lines = b"".join(islice(stream, skipped + 1)).splitlines()
-        is_plain = len(lines) == skipped + 1 and _NUMBERS.match(lines[-1].decode("latin-1"))
-        if self.area.last_row or not is_plain:
-            return None
-        options = {"encoding_errors": "replace", "quoting": csv.QUOTE_NONE, "compression": None}
-        return self._with_pandas(self.path, skiprows=skipped, dtype=float, **options)
-
     def _block(self, piece: Piece) -> Block:
-        lines, text = piece
+        text = self.text[piece.span]
         options = {"skipinitialspace": " " in text, "low_memory": False}
         block = None if "\0" in text else self._with_pandas(io.BytesIO(text.encode()), **options)
-        if block and ('"' not in text or block.length == len(lines)):
+        if block and ('"' not in text or block.length == text.count("\n")):
             return block
         return self._cell_by_cell(piece)
 
@@ -165,16 +162,11 @@ class TextBody:
             return None
         if blank[width - 1].any() and (not self._may_end_early or np.all(blank, axis=0).any()):
             return None
-        numbers = [
-            column.astype(float, copy=False)
-            if column.dtype.kind in "iuf"
-            else parsed_column(list(map(str, column.tolist())), self.layout, position)
-            for position, column in enumerate(columns[:width])
-        ]
-        return Block(len(frame), numbers)
+        return Block(len(frame), [self._numbers(*each) for each in enumerate(columns[:width])])
 
-
-def _line_count(text: str) -> int:
-    # Several times quicker than str.count, which would take a fifth of the whole reading.
-    breaks = np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n"))
-    return int(breaks) + (not text.endswith("\n"))
+    def _numbers(self, position: int, column: NDArray[Any]) -> NDArray[Any] | None:
+        if column.dtype.kind in "iuf":
+            return column.astype(float, copy=False)
+        if self.layout.number(str(column[0]), position) is None:
+            return None
+        return parsed_column(list(map(str, column.tolist())), self.layout, position)

@@ -198,7 +198,7 @@ def _candidates(dataset: Dataset, channel: Channel, stamps: str | None) -> list[
     if dataset.named and not dataset.nested:
         series = [name for name in series if name != "column 0"]  # the index that pandas writes
     if len(series) > 1:
-        series = [name for name in series if not dataset.entry(name).is_remarks]
+        series = [name for name in series if not dataset.entry(name).is_remarks()]
     if len(series) > 1 and not any("/probe " in name for name in series):
         series = [name for name in series if math.prod(dataset.shape(name)) > 1]
     if len(series) == 2 and "T" in series and find_stamps(dataset, "", bool(channel.dt)) == "T":

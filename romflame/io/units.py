@@ -38,6 +38,8 @@ _KINDS: dict[str, dict[float, str]] = {
         _TURN: "cycles turns",
     },
     "length": {1: "m metre metres meter meters", 1e-2: "cm", 1e-3: "mm", 1e-6: "um", 0.0254: "in"},
+    "area": {1: "m2", 1e-4: "cm2", 1e-6: "mm2"},
+    "volume": {1: "m3", 1e-3: "l litre liter", 1e-6: "cm3 ml cc", 1e-9: "mm3"},
     "pressure": {
         1: "Pa pascal N/m2",
         1e-3: "mPa",
@@ -120,7 +122,7 @@ def split_unit(header: str) -> tuple[str, str | None]:
 
 def _is_suffix(name: str, separator: str, unit: str) -> bool:
     """Without brackets there is doubt: u_in, p_s, mic_1 and u/v are names."""
-    if unit in ("1", "-") or unit.lower() == "in" or unit.lower() == "min":
+    if unit in ("1", "-") or unit.lower() in ("in", "min", "l", "cc", "m2", "m3"):
         return False
     if len(unit) == 1 and unit.isalpha():
         is_symbol = len(name) == 1 and separator == "_" and name + unit not in ("ts", "xm")

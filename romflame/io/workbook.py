@@ -19,7 +19,7 @@ from romflame.io.header import Row
 from romflame.io.limits import MAX_UNPACKED_BYTES, MAX_VALUES, check_size
 from romflame.io.names import listed
 from romflame.io.source import DataFile
-from romflame.io.table import parsed_block, table_dataset
+from romflame.io.table import parsed_block, table_columns, table_dataset
 from romflame.io.table_layout import HEAD_ROWS, find_layout
 
 _MAX_ROWS = 2**20  # the most that a sheet has in Excel
@@ -49,7 +49,7 @@ def read_workbook(source: DataFile) -> Dataset:
                     grid[number][column] = grid[top][column]
     data = [row for row in grid.items() if row[0] >= layout.first_row and any(row[1])]
     block = parsed_block([cells for _, cells in data], layout)
-    return table_dataset(source.path, layout, [block], lambda: data)
+    return table_dataset(source.path, layout, table_columns(layout, [block], lambda: data))
 
 
 def _merged_ranges(path: Path) -> dict[str, set[str]]:

@@ -7,7 +7,7 @@ from romflame.io import text_body
 def any_size(request, monkeypatch):
     """Sends a small file the way of a large one too: through pandas, a few rows at a time."""
     if request.param == "large":
-        monkeypatch.setattr(text_body, "_LARGE_BYTES", 0)
+        monkeypatch.setattr(text_body, "LARGE_BYTES", 0)
         monkeypatch.setattr(text_body, "_PIECE_CHARACTERS", 24)
 
 

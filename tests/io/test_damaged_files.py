@@ -127,7 +127,7 @@ def read_everything(path):
 @pytest.mark.parametrize("large", [0, 2**21], ids=["as if large", "small"])
 @pytest.mark.parametrize("name", TEXTS)
 def test_text_files(text_file, monkeypatch, name, large):
-    monkeypatch.setattr(text_body, "_LARGE_BYTES", large)
+    monkeypatch.setattr(text_body, "LARGE_BYTES", large)
     path = text_file(TEXTS[name], name)
     assert read_dataset(path).names
     for _ in versions(path):

@@ -21,7 +21,7 @@ from romflame.io import DataFile, Dataset, csv_text, read_dataset, read_signal, 
         ("growth_rate_per_s", "growth_rate", "per_s"),
         ("t_s", "t", "s"),
         *[(name, name, None) for name in ("volIntegrate(rho)", "p[0]", "u_in", "p_s", "mic_1")],
-        *[(name, name, None) for name in ("Re(R)", "p_min", "u/v", "ms")],
+        *[(name, name, None) for name in ("Re(R)", "p_min", "rho_l", "u/v", "ms")],
     ],
 )
 def test_units_in_headers(header, name, unit):
@@ -42,6 +42,8 @@ def test_units_in_headers(header, name, unit):
         ("mPa", "Pa", 0.02),
         ("MPa", "Pa", 2e7),
         ("mm s-1", "m/s", 0.02),
+        ("cm²", "m2", 0.002),
+        ("L", "m3", 0.02),
         ("%", "1", 0.2),
         ("dB", "1", 10),
         ("furlong", "furlong", 20),

@@ -19,8 +19,11 @@ def test_short_tables_of_numbers_are_decoded_right(tmp_path_factory, names, valu
     assert decoding.read_text(path) == text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.parametrize("shift", [0, 1])
-def test_a_character_across_the_end_of_the_sample(text_file, encoding, shift):
-    text = " " * shift + "µ," * decoding._SAMPLE_BYTES
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_sign_far_down_a_file(text_file, encoding):
+    text = "1,2\n" * 10**5 + "20 °C – €"
     assert decoding.read_text(text_file(text, encoding=encoding)) == text
+
+
+def test_words_in_another_code_page_do_not_spoil_the_numbers(text_file):
+    assert decoding.read_text(text_file("時間、圧力\n1,2", encoding="shift_jis")).endswith("\n1,2")

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from romflame import InputError
-from romflame.io import DataFile, read_dataset, text_body
+from romflame.io import DataFile, read_dataset, reading, text_body
 
 CLEAN = "time,u,q\n0,1.5,1200.25\n0.001,-2.25,1300.5\n0.002,3.125,-1250\n"
 BODY = CLEAN.partition("\n")[2]
@@ -153,7 +153,7 @@ def test_a_large_file_reads_exactly_and_knows_its_rows(text_file):
     lines.insert(30_000, "")
     lines[59_000] = lines[59_000].split(",")[0] + ",nan"
     path = text_file("\n".join(lines))
-    assert path.stat().st_size > text_body._LARGE_BYTES
+    assert path.stat().st_size > text_body.LARGE_BYTES
     data = read_dataset(path)
     assert_array_equal(data.array("a"), values[:, 0])
     with pytest.raises(InputError, match="row 59001:"):
@@ -207,11 +207,10 @@ def test_what_is_no_range_is_refused(text_file, cells):
         DataFile(path=text_file(CLEAN), range=cells)
 
 
-@pytest.mark.parametrize("limit", ["MAX_TEXT_BYTES", "MAX_VALUES"])
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("limit", [(reading, "MAX_TEXT_BYTES"), (text_body, "MAX_VALUES")])
 def test_a_file_above_a_limit_is_refused(text_file, monkeypatch, limit):
-    monkeypatch.setattr(text_body, "_LARGE_BYTES", 0)
-    monkeypatch.setattr(text_body, "_PIECE_CHARACTERS", 24)
-    monkeypatch.setattr(text_body, limit, 5)
+    monkeypatch.setattr(*limit, 5)
     with pytest.raises(InputError, match="expected at most 5"):
         read_dataset(text_file(CLEAN))
 
