@@ -64,12 +64,11 @@ class LinearLoop:
     def by_order(self) -> dict[int, "LinearLoop"]:
         """If this is a ring of equal sectors, one sector for each azimuthal order; else nothing."""
         ring, count = self.acoustics, self.acoustics.sectors
+        if not (ring.periodic and ring.order is None and self.laws is None):
+            return {}
         own = self.flames[: len(self.flames) // count]
         strengths = ring.strengths[: ring.flames].reshape(count, len(own))
-        alike = (
-            all(map(operator.is_, self.flames, [*own] * count)) and not np.ptp(strengths, 0).any()
-        )
-        if not (ring.periodic and alike and ring.order is None and self.laws is None):
+        if np.ptp(strengths, 0).any() or not all(map(operator.is_, self.flames, [*own] * count)):
             return {}
         orders = sorted(range(-((count - 1) // 2), count // 2 + 1), key=lambda m: (abs(m), -m))
         return {order: LinearLoop(ring.of_order(order), own) for order in orders}

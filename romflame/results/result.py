@@ -154,7 +154,10 @@ def load_result(path: str | Path) -> Any:
             f"{path}: holds a {name}, which is not known; upgrade romflame, or import the package "
             "that defines it"
         )
-    return kind(**documents["summary"], provenance=documents["provenance"], arrays=arrays)
+    try:
+        return kind(**documents["summary"], provenance=documents["provenance"], arrays=arrays)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: is damaged, and holds no whole {name}: {error!s:.300}") from None
 
 
 def _subclasses(kind: type) -> dict[str, type]:

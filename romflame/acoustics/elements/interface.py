@@ -90,7 +90,13 @@ def area_of(radius: float | None, area: float | None, prefix: str = "") -> float
     if (radius is None) == (area is None):
         found = "neither" if area is None else "both"
         raise ValueError(f"expected one of {prefix}radius and {prefix}area, found {found}")
-    return area or pi * (radius or 0) ** 2
+    size = area or pi * (radius or 0) * (radius or 0)
+    if not 1e-18 < size < 1e12:
+        key, value = ("area", area) if area else ("radius", radius)
+        raise ValueError(
+            f"expected the {prefix}{key} of a real passage, in SI units, found {value:g}"
+        )
+    return size
 
 
 class Bore(Element):
