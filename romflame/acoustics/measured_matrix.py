@@ -132,7 +132,9 @@ def _is_passive(frequency: Reals, waves: Complexes) -> bool:
     if gains(waves).max() < 1.001:
         return True
     smooth = fit_passive(frequency, waves, passive=False).at(frequency)
-    return bool(gains(smooth).max() < 1.001 + 2 * rms(smooth - waves))
+    squares = np.pad(np.mean(abs(smooth - waves) ** 2, axis=(1, 2)), 4, "symmetric")
+    noise = np.sqrt(np.convolve(squares, np.ones(9) / 9, "valid"))
+    return bool((gains(smooth) < 1.001 + 2 * np.maximum(noise, rms(smooth - waves))).all())
 
 
 def _scattering(transfer: Complexes) -> Complexes:

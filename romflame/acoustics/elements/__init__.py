@@ -9,6 +9,7 @@ BUILT_IN = {
         "heat": "heat:Heat",
         "junction": "junction:Junction",
         "orifice": "damper:Orifice",
+        "two_port": "two_port:TwoPort",
         "helmholtz": "damper:Helmholtz",
         "quarter_wave": "damper:QuarterWave",
         "loudspeaker": "source:Loudspeaker",
