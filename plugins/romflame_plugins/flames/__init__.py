@@ -6,6 +6,7 @@ _TYPES = {
     "onnx": "networks:Onnx",
     "ensemble": "ensemble:Ensemble",
     "fdf": "fdf:Fdf",
+    "interpolated": "interpolated:Interpolated",
     "fir": "fir:Fir",
     "n_tau": "laws:NTau",
     "transfer": "laws:Transfer",
