@@ -82,7 +82,7 @@ def _built_in(source: DataFile) -> Dataset:
         keys = ("sheet", *_TABLE_KEYS) if name == _WORKBOOK else ()
         with refusing(kind):
             return reader(_without_other_keys(source, kind, *keys))
-    if is_openfoam_file(path):
+    if b"#" in start and is_openfoam_file(path):
         return read_openfoam(_without_other_keys(source, "OpenFOAM output"))
     return _read_text_file(_without_other_keys(source, "a text table", *_TABLE_KEYS))
 

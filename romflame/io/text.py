@@ -1,5 +1,6 @@
 """Text tables: CSV, and columns parted by tabs, semicolons, bars or blanks."""
 
+import re
 from statistics import mode
 
 from romflame.errors import InputError
@@ -13,7 +14,6 @@ from romflame.io.lines import (
     find_delimiter,
     header_splits,
     is_remark,
-    line_end,
     records,
     split_line,
 )
@@ -65,9 +65,12 @@ def _head_lines(source: DataFile, text: str) -> dict[int, str]:
     """The first lines that are not blank, by number, far enough to show the table's layout."""
     lines: dict[int, str] = {}
     header = source.header if isinstance(source.header, int) else 0
-    number = end = content = characters = quotes = 0
-    while end < len(text) and number != source.area.last_row and characters < _HEAD_CHARACTERS:
-        line, number = text[end : (end := line_end(text, end))].removesuffix("\n"), number + 1
+    number, start, content, characters, quotes = 1, 0, 0, 0, 0
+    for match in re.finditer(".+", text):
+        number, start = number + text.count("\n", start, match.start()), match.end()
+        line = match[0]
+        if number > (source.area.last_row or number) or characters >= _HEAD_CHARACTERS:
+            break
         if not (source.covers(number) and line.strip()):
             continue
         if "\0" in line:

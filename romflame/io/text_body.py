@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,7 +66,8 @@ class TextBody:
             lines = b"".join(islice(file, skipped + 1)).splitlines()
             if len(lines) != skipped + 1 or not _NUMBERS.fullmatch(lines[-1]):
                 return None
-            is_vast = len(whole) / (len(lines[-1]) + 1) * len(self.layout.names) > MAX_VALUES
+            shortest = min(len(lines[-1]) + 1, len(whole) - whole.rfind(b"\n", 0, -2))
+            is_vast = len(whole) / shortest * len(self.layout.names) > MAX_VALUES
             # pandas would fail late, so the usual signs of comments and words are sought first.
             if is_vast or any(whole.find(sign, file.tell()) > 0 for sign in (b"#", b'"', b"a")):
                 return None
@@ -104,7 +106,7 @@ class TextBody:
     def _rows_of(self, piece: Piece) -> Iterator[tuple[int, Sequence[str]]]:
         width, columns = len(self.layout.names), self.area.columns
         is_cut = columns != slice(0, None)
-        lines = enumerate(self.text[piece.span].split("\n"), piece.row)
+        lines = filter(itemgetter(1), enumerate(self.text[piece.span].split("\n"), piece.row))
         for number, cells in records(lines, self.delimiter):
             if is_cut and not "".join(cells := cells[columns]).strip():
                 continue

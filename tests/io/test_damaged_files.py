@@ -18,7 +18,6 @@ import scipy.sparse
 import romflame
 from romflame import InputError
 from romflame.io import Channel, read_dataset, read_signal, text_body
-from romflame.io.result_file import read_store
 
 TESTS = Path(__file__).parents[1]
 EXAMPLES = TESTS.parent / "examples"
@@ -148,7 +147,7 @@ def test_result_files(tmp_path):
     path = Path(shutil.copy(TESTS / "formats" / "1" / "modes.h5", tmp_path))
     for _ in versions(path, binary=True):
         with suppress(InputError):
-            read_store(path)
+            assert romflame.load_result(path).headline()
 
 
 def test_flame_tables(text_file):
