@@ -16,5 +16,6 @@ from .linearise import rounding_noise as rounding_noise
 from .network import DenseNetwork as DenseNetwork
 from .network import Layer as Layer
 from .periodic_forcing import settled_harmonics as settled_harmonics
+from .recurrent import RecurrentFlame as RecurrentFlame
 from .scaling import TimeScaled as TimeScaled
 from .traits import Traits as Traits

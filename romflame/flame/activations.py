@@ -1,6 +1,6 @@
 """The activations of `DenseNetwork` in float32, sixteen units at a time.
 
-All the smooth ones are written in terms of tanh, and are within 3e-7 of their true values.
+All the smooth ones are written in terms of tanh, and are within 3e-7 max(|x|, 1) of their values.
 """
 
 from typing import Any
@@ -49,9 +49,9 @@ def _activate_other(
         elif code == _ERF:
             x = _erf(x)
         elif code == _GELU:
-            x = x * (_erf(x * 0.5**0.5) * 0.5 + 0.5)
+            x = at_least(x, -6.0) * (_erf(x * 0.5**0.5) * 0.5 + 0.5)
         else:
-            x = x * (_tanh(x * (0.7978845608 + x * x * 0.0356774081)) * 0.5 + 0.5)
+            x = at_least(x, -6.0) * (_tanh(x * (0.7978845608 + x * x * 0.0356774081)) * 0.5 + 0.5)
         store(places, at, x)
         at = next_lanes(at)
 

@@ -19,8 +19,6 @@ from romflame.signals.band import BandBasis
 from romflame.signals.filters import BandFilters, Filters, Taps
 from romflame.signals.periodic import harmonic_rates, harmonics_of, phasors
 
-_LONGEST_HISTORY = 2.0  # s; far beyond any flame's, so that it shows a dt in ms
-
 
 @dataclass(frozen=True, eq=False)
 class HistoryFlame(FlameModel):
@@ -46,11 +44,6 @@ class HistoryFlame(FlameModel):
     def __post_init__(self) -> None:
         if not (self.dt > 0 and self.taps >= 1):
             raise InputError(f"expected dt > 0 and taps >= 1, found {self.dt} and {self.taps}")
-        if (self.taps - 1) * self.dt > _LONGEST_HISTORY:
-            raise InputError(
-                f"dt: expected a history of at most {_LONGEST_HISTORY:g} s, found {self.taps} taps "
-                f"that are {self.dt:g} s apart; `dt` is in s"
-            )
         if self.band is not None and not 0 < self.band <= 0.5 / self.dt:
             raise InputError(
                 f"band: expected at most the taps' Nyquist frequency, {0.5 / self.dt:.6g} Hz for "

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import romflame
-from romflame.flame import DenseNetwork, HistoryFlame, MeanFlame
+from romflame.flame import DenseNetwork, HistoryFlame, Layer, MeanFlame
 from romflame.flame.kernel import Runner, advance_all, output_all
+from romflame.flame.network import ACTIVATIONS
 
 DT = 1e-4
 
@@ -52,3 +53,13 @@ def test_the_weights_of_an_ensemble_hold_in_time_and_in_frequency():
     f, tone = np.array([130.0]), np.array([[0, 0.5 + 0j]])
     for answer in (lambda m: m.transfer(2j * np.pi * f), lambda m: m.periodic(f, tone)):
         assert answer(mean) == pytest.approx(0.25 * answer(first) + 0.75 * answer(second))
+
+
+@pytest.mark.parametrize("name", sorted(ACTIVATIONS.keys() - {"linear", "product", "square"}))
+def test_every_activation_is_as_accurate_as_float32(name):
+    x = np.float32(np.r_[np.linspace(-12, 12, 20001), -1e4, 1e4]).astype(float)
+    unit = DenseNetwork(np.eye(2, 1), np.eye(2, 1, -1), np.zeros(2), (Layer(name, 1, 0.5),))
+    exact = ACTIVATIONS[name](x, 0.5) - ACTIVATIONS[name](np.zeros(1), 0.5)
+    runner = Runner([HistoryFlame(unit, DT, 1).kernel(DT)])
+    error = abs(np.array(list(map(runner.output, x))) - exact)
+    assert (error < 3e-7 * np.maximum(abs(x).clip(1, 6), abs(exact))).all()

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -68,6 +69,14 @@ class Residual(nn.Module):
         return (hidden + torch.relu(self.block(hidden))).mean(1, keepdim=True) + self.skip(u)
 
 
+class GuardedSoftplus(nn.Module):
+    """As torch's newer exporter writes `nn.Softplus(beta=2)`."""
+
+    def forward(self, x):
+        scaled = 2 * x
+        return torch.where(scaled > 20, x, nn.functional.softplus(scaled) / 2)
+
+
 class Recurrent(nn.Module):
     def __init__(self):
         super().__init__()
@@ -102,6 +111,8 @@ def test_the_compiled_kernel_for_any_shape(taps, width, depth):
     [
         *(lambda kind=kind: mlp(kind) for kind in (nn.Tanh, nn.ReLU, nn.Sigmoid, nn.LeakyReLU)),
         *(lambda kind=kind: mlp(kind) for kind in (nn.ELU, nn.Softplus, nn.SiLU, nn.GELU)),
+        *(lambda kind=kind: mlp(kind) for kind in (nn.Mish, nn.SELU, partial(nn.GELU, "tanh"))),
+        lambda: mlp(GuardedSoftplus),
         lambda: mlp().double(),
         lambda: nn.Linear(TAPS, 1),
         Residual,
@@ -266,6 +277,49 @@ def test_export_writes_a_file_that_needs_no_keys(make, shape, tmp_path):
     assert (limited.band, limited.traits.amplitude_range) == (700, (0, 1))
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [
+        nn.AdaptiveAvgPool1d(7),
+        nn.AdaptiveMaxPool1d(3),
+        nn.AdaptiveAvgPool2d((None, 6)),
+        nn.Conv1d(2, 2, 4, padding="same", dilation=3),
+    ],
+    ids=lambda layer: type(layer).__name__,
+)
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_export_of_layers_that_onnx_or_onnxruntime_lacks(layer, tmp_path):
+    module = nn.Sequential(nn.Conv1d(1, 2, 3), layer, nn.Tanh(), nn.Flatten(), nn.LazyLinear(1))
+    expected = answer(module, histories(U), (1, TAPS))
+    keys = {"dt": DT, "taps": TAPS, "order": "newest_first", "band": "none", "shape": (1, TAPS)}
+    flame = romflame.load_flame(romflame.export(module, tmp_path / "m.onnx", **keys))
+    assert flame.drive(U, DT) == pytest.approx(expected, abs=5e-6)
+
+
+def test_export_names_an_operation_that_it_cannot_write(tmp_path):
+    class Spectral(nn.Linear):
+        def forward(self, u):
+            return super().forward(torch.fft.fft(u).abs())
+
+    keys = {"dt": DT, "taps": TAPS, "order": "newest_first", "band": "none"}
+    with pytest.raises(romflame.InputError, match=r"Replace the operation.*fft"):
+        romflame.export(Spectral(TAPS, 1), tmp_path / "m.onnx", **keys)
+
+
+def test_the_gelu_of_keras_with_its_erfc_node(tmp_path):
+    module = mlp(nn.GELU)
+    model = onnx.load(saved(module, tmp_path / "m.onnx", opset_version=17))
+    nodes = list(model.graph.node)
+    for erf, add in pairwise(node for node in nodes if node.op_type in ("Erf", "Add")):
+        if erf.op_type == "Erf":  # 1 + erf(x) = erfc(-x)
+            erf.op_type, add.op_type = "Neg", "Erfc"
+            add.input[:] = erf.output
+    onnx.save(model, tmp_path / "m.onnx")
+    flame = romflame.load_flame(PLAIN | {"path": tmp_path / "m.onnx"})
+    assert path_of(flame) == "compiled"
+    assert flame.drive(U, DT) == pytest.approx(answer(module, histories(U)), abs=5e-6)
+
+
 def test_export_refuses_a_graph_that_differs_from_the_module(tmp_path):
     class Branching(nn.Linear):
         def forward(self, u):
@@ -300,7 +354,7 @@ def test_refusals_give_the_recipe(tmp_path):
         (tmp_path / name).write_bytes(b"not a graph")
         assert words in refusal(tmp_path / name)
     state = (torch.zeros(1, 1), torch.zeros(1, 4))
-    assert "whole window" in refusal(saved(nn.GRUCell(1, 4), tmp_path / "gru.onnx", inputs=state))
+    assert "state = {" in refusal(saved(nn.GRUCell(1, 4), tmp_path / "gru.onnx", inputs=state))
     path = saved(mlp(), tmp_path / "m.onnx")
     assert "`order`" in refusal(path, order=None)
     assert "Nyquist" in refusal(path, band=9000)

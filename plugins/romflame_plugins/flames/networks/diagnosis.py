@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from romflame.flame import HistoryFlame
+from romflame import InputError
+from romflame.flame import HistoryFlame, RecurrentFlame
 
 
-def diagnosis(flame: HistoryFlame) -> tuple[dict[str, float], list[str]]:
+def diagnosis(flame: HistoryFlame | RecurrentFlame) -> tuple[dict[str, float], list[str]]:
     """q(0), the low-frequency gain and the delay, and what they suggest if they are odd."""
-    span = flame.taps * flame.dt
+    span = flame.taps * flame.dt if isinstance(flame, HistoryFlame) else flame.traits.memory
     top = min(flame.traits.band or np.inf, 5 / span)
     omega = 2 * np.pi * np.linspace(0, top, 41)
     transfer = flame.transfer(1j * omega)
+    if not np.isfinite(transfer).all():
+        raise InputError("gives NaN or infinity near u = 0, expected numbers")
     # The group delay, weighted by the squared gain: where the impulse response has its energy.
     steps = transfer[1:] * transfer[:-1].conj()
     lags = (-np.angle(steps) / omega[1]).clip(0, span)
@@ -23,7 +26,7 @@ def diagnosis(flame: HistoryFlame) -> tuple[dict[str, float], list[str]]:
             "premixed flame has 0 and about 1. If it was trained behind a scaler, give "
             "input_scale, input_offset, output_scale and output_offset."
         )
-    if delay > 0.55 * span and flame.taps > 4:
+    if isinstance(flame, HistoryFlame) and delay > 0.55 * span and flame.taps > 4:
         warnings.append(
             f"The network's delay, {delay * 1e3:.3g} ms, lies in the older half of its "
             f"{span * 1e3:.3g} ms history. Check `order`: the other one gives "

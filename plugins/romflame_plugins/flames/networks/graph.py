@@ -1,57 +1,24 @@
-"""An ONNX file as a function from histories to outputs, run by onnxruntime."""
+"""An ONNX graph as a function from histories to outputs, run by onnxruntime."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from romflame import InputError, Reals
-from romflame.errors import choices
 from romflame.io import new_session
+from romflame_plugins.flames.networks.keys import MOST_TAPS
+from romflame_plugins.flames.networks.reading import dtype_of, inputs_of, shape_of
 
 if TYPE_CHECKING:
     from onnx import ModelProto, ValueInfoProto
 
 _Layout = tuple[tuple[int, ...], int | None, int]
 """The shape of one case, the number of cases if it is fixed, and the axis that they lie along."""
-
-_FROM_TORCH = (
-    "load it in Python with its own class, then call romflame.export(module, 'model.onnx', dt=..., "
-    "taps=..., order=..., band=...)"
-)
-_FROM_KERAS = "load it in Keras 3, then call model.export('model.onnx', format='onnx')"
-_FROM_SKLEARN = "load it in Python, then convert it with skl2onnx.to_onnx(pipeline, one_history)"
-_RECIPES = {
-    **dict.fromkeys((".pt", ".pth", ".ckpt"), _FROM_TORCH),
-    **dict.fromkeys((".h5", ".hdf5", ".keras"), _FROM_KERAS),
-    **dict.fromkeys((".pkl", ".joblib"), _FROM_SKLEARN),
-}
-
-
-def read_model(path: Path) -> tuple["ModelProto", list[Path]]:
-    """The model with all its weights in memory, and the files they came from."""
-    if recipe := _RECIPES.get(path.suffix.lower()):
-        raise InputError(f"expected an ONNX file, found a {path.suffix} file; {recipe}")
-    import onnx
-
-    try:
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-        entries = [entry for tensor in model.graph.initializer for entry in tensor.external_data]
-        beside = {path.parent / entry.value for entry in entries if entry.key == "location"}
-        if missing := [file.name for file in beside if not file.is_file()]:
-            raise InputError(f"its weights are in {missing[0]}, which is not beside it")
-        onnx.load_external_data_for_model(model, str(path.parent))
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"cannot be read as ONNX: {error}") from None
-    if not model.graph.node:
-        raise InputError("expected an ONNX graph, found none")
-    return model, [path, *sorted(beside)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,27 +34,22 @@ class Graph:
     batch_axis: int = 0
 
     @classmethod
-    def of(cls, model: "ModelProto", taps: int | None, output: str | None) -> "Graph":
-        import onnx
-
-        weights = {tensor.name for tensor in model.graph.initializer}
-        inputs = [value for value in model.graph.input if value.name not in weights]
-        outputs = [value.name for value in model.graph.output]
+    def of(
+        cls, model: "ModelProto", taps: int | None, name_of_q: Callable[[list[str]], str]
+    ) -> "Graph":
+        inputs, outputs = inputs_of(model), [value.name for value in model.graph.output]
         if len(inputs) != 1:
             raise InputError(
                 f"expected one input, the history of u, found {len(inputs)}: "
                 f"{', '.join(value.name for value in inputs)}. If the others are a recurrent "
-                "network's state, export it as a function of a whole window, with the state "
-                "starting at zero inside. If they come from a Keras Normalization layer, export "
-                "the model without it, and give its mean and deviation as input_offset and "
-                "input_scale"
+                'network\'s state, pair each with its next value as state = { INPUT = "OUTPUT" }; '
+                f"the outputs are {', '.join(outputs)}. If they come from a Keras Normalization "
+                "layer, export the model without it, and give its mean and deviation as "
+                "input_offset and input_scale"
             )
-        if output not in outputs and (output or len(outputs) > 1):
-            raise InputError(f"output: name the one that is q; {choices(output or '', outputs)}")
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(inputs[0].type.tensor_type.elem_type or 1)
+        names, dtype = (inputs[0].name, name_of_q(outputs)), dtype_of(inputs[0])
         content, problems = model.SerializeToString(), []
         for shape, cases, batch_axis in _layouts(inputs[0], taps):
-            names = inputs[0].name, output or outputs[0]
             graph = cls(content, *names, shape, dtype, cases, batch_axis)
             if not (problem := graph._problem_with_batches()):
                 return graph._for_one_case() if (cases or 1) > 1 else graph
@@ -99,10 +61,8 @@ class Graph:
         histories = np.random.default_rng(0).uniform(-0.5, 0.5, (5, self.taps))
         try:
             first, second = self(histories[:3])[1], self(histories[[3, 1, 4]])[1]
-        except InputError:
-            raise
-        except Exception as error:  # onnxruntime has a class of its own for each cause
-            return f"onnxruntime cannot run it: {error}"
+        except ValueError as error:
+            return str(error)
         rounding = 100 * np.finfo(np.result_type(first, np.float16)).eps * abs(first).max()
         if (abs(first - second) > rounding + 1e-4 * abs(first)).any():
             return (
@@ -163,7 +123,7 @@ class Graph:
 
 def _layouts(value: "ValueInfoProto", taps: int | None) -> list[_Layout]:
     """The ways to lay histories into the input: batch first, or time first as torch's RNNs do."""
-    given = [axis.dim_value for axis in value.type.tensor_type.shape.dim] or [0, 0]
+    given = shape_of(value) or [0, 0]
     layouts, problems = [], []
     for batch_axis in _batch_axes(given):
         try:
@@ -198,4 +158,6 @@ def _layout(given: list[int], batch_axis: int | None, taps: int | None) -> _Layo
         raise InputError(f"expected the history of u as the only input feature, found {shown}")
     if taps and taps != math.prod(shape):
         raise InputError(f"taps: found {taps}, but the graph's input is {shown}")
+    if math.prod(shape) > MOST_TAPS:
+        raise InputError(f"expected a history of at most {MOST_TAPS:,} samples, found {shown}")
     return tuple(shape), 1 if batch_axis is None else given[batch_axis] or None, batch_axis or 0
