@@ -14,3 +14,11 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """The tests neither read nor fill the user's cache of compiled networks."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ROMFLAME_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
