@@ -231,3 +231,9 @@ def test_an_outlier_is_named_and_left_out(tmp_path):
     )
     assert "the point at 400 Hz is an outlier" in " ".join(dropped.warnings)
     assert "outlier" not in " ".join(kept.warnings)
+
+
+def test_a_touchstone_file_is_a_reflection(tmp_path):
+    rows = np.c_[FREQUENCY, 20 * np.log10(abs(R)), np.angle(R, True)]
+    np.savetxt(tmp_path / "end.s1p", rows, header="Hz S DB R 50")
+    assert_allclose(reflection_at_outlet({"path": tmp_path / "end.s1p"}, S), R, atol=3e-4)

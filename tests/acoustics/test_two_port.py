@@ -205,3 +205,21 @@ def test_a_matrix_measured_across_a_flame_heats_the_gas(tmp_path):
 def test_a_table_that_cannot_be_right_is_refused(tmp_path, table, keys, message):
     with pytest.raises(romflame.InputError, match=f"elements.part.*{message}"):
         romflame.load_combustor(rig(tmp_path / "part.csv", table, **keys))
+
+
+def test_it_works_in_a_sweep_and_in_reports(tmp_path):
+    case = rig(tmp_path / "part.csv", columns(swirler(S)))
+    swept = romflame.sweep(case, {"elements.0.length": [0.4, 0.5]}, "modes", workers=1)
+    first = swept.to_dataframe()["growth_rate"].iloc[0]
+    assert abs(all_true_modes(swirler).real - first).min() < 0.3
+    for result in (romflame.modes(case), romflame.run(case)):
+        result.save(tmp_path / result.kind)
+        [page] = (tmp_path / result.kind).glob("*.html")
+        assert "part fit rms error" in page.read_text().replace("_", " ")
+
+
+@pytest.mark.parametrize("text", ["# Hz S RI R 1\n10 0.1 0 0.9\n", "words\n", "# Hz S RI R 1\n"])
+def test_a_damaged_touchstone_file_is_refused(tmp_path, text):
+    (tmp_path / "part.s2p").write_text(text)
+    with pytest.raises(romflame.InputError, match=r"part\.s2p"):
+        romflame.load_combustor(rig(tmp_path / "part.s2p"))
