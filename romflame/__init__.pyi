@@ -13,6 +13,7 @@ from .acoustics.elements.heat import Term as Term
 from .acoustics.elements.junction import Junction as Junction
 from .acoustics.elements.source import Controller as Controller
 from .acoustics.elements.source import Loudspeaker as Loudspeaker
+from .acoustics.elements.two_port import TwoPort as TwoPort
 from .acoustics.gas import Gas as Gas
 from .acoustics.graph import Branch as Branch
 from .acoustics.measured import ReflectionTable as ReflectionTable
