@@ -51,7 +51,7 @@ def names_and_units(
     fills_a_gap = any(top and not name for top, name in zip(upper, names, strict=False))
     if repeated and not below and _names_all(upper, names):
         names, stated = upper, names  # names above units that are not known, such as a.u.
-    elif upper and (repeated or (fills_a_gap and sum(map(bool, upper)) > 1)):
+    elif upper and (repeated or (fills_a_gap and above and not _is_title(above, len(names)))):
         # A merged cell is saved as its text, followed by empty cells.
         group = ""
         for i, name in enumerate(names):
@@ -78,6 +78,12 @@ def _texts(row: Row, width: int, decimal: str) -> list[str]:
 
 def _repeated(names: Sequence[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if name and count > 1]
+
+
+def _is_title(row: Row, width: int) -> bool:
+    """Or a setting, such as "Power, 10 kW"."""
+    has_value = any(cell[0].isdecimal() for cell in row.filled)
+    return len(row.filled) < 2 or len(row.cells) < width or has_value
 
 
 def _is_amplitude(name: str) -> bool:

@@ -84,8 +84,14 @@ class _Body:
         most = 2 * sum(named) > len(named) or named == [False, True]
         return most and len(row.cells) >= self.width
 
-    def is_named_in_full_by(self, row: Row) -> bool:
-        return len({row.cell(i) for i in self.used} - {""}) == len(self.used)
+    def spans(self, upper: Row, lower: Row) -> bool:
+        """Whether a quantity reaches over several amplitudes: one, or each over the same ones."""
+        names, below = (
+            [row.cell(i) for i in self.used if i != self.anchor] for row in (upper, lower)
+        )
+        count = len(set(names) - {""})
+        is_regular = count == 1 or len(set(below)) < len(below)
+        return count < len(names) and is_regular and not holds_units(upper, self.width)
 
     def is_numeric_header(self, row: Row) -> bool:
         """Whether it is a wide table's header: a corner that is no bad number, and amplitudes."""
@@ -120,7 +126,8 @@ def find_layout(head: Sequence[Row], source: DataFile, aligned: bool = False) ->
     attributes = _attributes(preamble)
     names, units = [""] * max(body.width, mode(len(row.cells) for row in rows)), dict[int, str]()
     if header:
-        above = next((row for row in preamble if row.number + 1 == header[0].number), None)
+        place = header[0].number - 1, header[0].is_comment
+        above = next((row for row in preamble if (row.number, row.is_comment) == place), None)
         names, units = names_and_units(above, header[0], next(iter(header[1:]), None), style[0])
     for i in range(body.width, len(names)):
         if is_number(units.get(i, "")):  # an oscilloscope's "Increment", above its value
@@ -167,7 +174,7 @@ def _split(
     above = next(filter(is_header, reversed(range(top))), None)
     if has_header and top < clean and is_header(clean - 1):
         touches = above is not None and rows[above].number + 1 == rows[above + 1].number
-        is_data = touches and body.is_named_in_full_by(rows[above or 0])
+        is_data = touches and not body.spans(rows[above or 0], rows[clean - 1])
         if body.is_numeric_header(rows[clean - 1]) and not is_data:
             return [rows[clean - 1]], rows[clean:]
     if has_header and above is not None:

@@ -86,6 +86,8 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(text_file, form):
         ("t,u\nabout 0,1.5\n1,2.5\n2,3.5\n", "t", "row 2: found 'about 0'"),
         ("t,u\n0,1.5\n#N/A,2.5\n2,3.5\n", "t", "row 3: found NaN"),
         ("t,u\n0,1.5\n#DIV/0!,2.5\n2,3.5\n", "t", "row 3: found '#DIV/0!'"),
+        ("t,u,,q\n,1.5,2,3\n1,2.5,3,4\n2,3,4,5\n", "t", "row 2: found NaN"),
+        ("t,u,q\n,Pa,Pa\n,1.5,1.5\n1,2.5,3\n2,3,4\n", "t", "row 3: found NaN"),
         ("n/a,1.5\n1,2.5\n2,3.5\n", 0, "row 1: found NaN"),
         ("0,oops,1\n1,2.5,1\n2,3.5,1\n", 1, "row 1: found 'oops'"),
         ("t,u\n0,1.5\nt,u\n2,3.5\n3,4.5\n", "u", "row 3: found 'u'"),
@@ -179,6 +181,8 @@ def test_units_survive_the_encodings_of_excel(text_file, encoding):
         ("f,G,,,\n,0.1,0.2,0.3,0.4", "f|G 0.1|G 0.2|G 0.3|G 0.4", {}),
         ("t [ms],pressure,,,\n,a,b,c,d", "t [ms]|a|b|c|d", {0: "ms"}),
         ("t,a,b,c,d\n,a.u.,a.u.,g,g", "t|a|b|c|d", {0: None, 2: "a.u."}),
+        ("Power,10 kW,,,\n,0.1,0.2,0.3,0.4", "column 0|0.1|0.2|0.3|0.4", {}),
+        ("# made at the old rig\nt,a,,c,d", "t|a|column 2|c|d", {}),
         ("t,a,b,c,d\nms,,,,", "t|a|b|c|d", {0: "ms", 1: None}),
     ],
 )
