@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import is_dataclass
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,6 +25,8 @@ _DEEPEST = 8
 """How many flames, such as ensembles, may stand one inside the other around a flame."""
 _MOST_PARTS = 1000
 """How many flames one may be made of, counting each as often as it is used."""
+_EXTREME = 1e30
+"""No key of a flame is this large in SI units, or this much smaller than 1."""
 
 
 class CaseLoader:
@@ -110,6 +113,7 @@ class CaseLoader:
                     given if isinstance(given, type) else self.registry.flame_types.require(given)
                 )
             resolved["type"] = getattr(given, "__name__", given)
+            _refuse_extremes(keys, key)
             shared = {each: keys.pop(each) for each in scaling.keys_left_by(kind) if each in keys}
             scaling = validated(VelocityScaling, shared, None, key)
             resolved |= scaling.model_dump(exclude_none=True)
@@ -138,6 +142,17 @@ class CaseLoader:
         settings = self.case.model_dump(mode="json", exclude={"flames"}, exclude_none=True)
         settings["flames"] = dict(self._resolved)
         return Provenance(settings=settings, files=file_hashes(self._files))
+
+
+def _refuse_extremes(keys: Mapping[str, Any], table: str) -> None:
+    """The squares and reciprocals of such numbers overflow, in any flame type."""
+    for name, value in keys.items():
+        size = abs(value) if isinstance(value, int | float) else 0
+        if 0 < size < 1 / _EXTREME or _EXTREME < size < inf:
+            raise InputError(
+                f"{table}.{name}: expected a size between {1 / _EXTREME:g} and {_EXTREME:g}, "
+                f"found {value!r:.30}".lstrip(".")
+            )
 
 
 def resolve_flame(

@@ -154,7 +154,7 @@ class DenseNetwork:
         fed = np.flatnonzero(self.inputs.any(axis=1))
         if not len(fed):
             return np.zeros((self.inputs.shape[1], 1)), replace(self, inputs=self.inputs[:, :1])
-        norms = np.linalg.norm(self.inputs[fed], axis=1, keepdims=True)
+        norms = np.hypot.reduce(self.inputs[fed], axis=1, keepdims=True)
         _, strengths, directions = np.linalg.svd(self.inputs[fed] / norms, full_matrices=False)
         needed = directions[strengths > 3e-7 * strengths[0]].T  # the rest is float32 rounding
         if needed.shape[1] <= 0.75 * len(fed):

@@ -10,6 +10,7 @@ from romflame.flame import FlameModel, FlameSettings, HistoryFlame, Loader, Trai
 from romflame.io import Channel
 
 _LONGEST_LAG = 2.0  # s; far beyond any flame's, so that it shows times in ms or on a clock
+_LARGEST_TAP, _SHORTEST_STEP = 1e9, 1e-9
 _PASS_BAND = 0.4  # of the sampling rate: up to there, a rig meets the taps' own response
 _PER_SECOND = ("1/s", "s^-1", "s-1", "Hz")
 
@@ -18,7 +19,9 @@ class Fir(Channel, FlameSettings):
     """q(t) = Σₖ taps[k] u(t - k dt), with the taps in the case or in a file."""
 
     path: InputPath | None = None  # type: ignore[assignment]
+    """A file of taps, whose time is the lag."""
     taps: Annotated[tuple[float, ...], Field(min_length=1)] | None = None
+    """The taps, newest first and `dt` apart."""
     band: Positive | None = None
     """Where the taps can be trusted, in Hz; by default up to 0.4/dt, where their gain fades."""
 
@@ -27,6 +30,12 @@ class Fir(Channel, FlameSettings):
             found = "neither" if self.path is None else "both"
             raise InputError(f"expected one of taps and path, found {found}")
         taps, dt = self._from_file(loader) if self.taps is None else self._inline()
+        if not abs(taps).max() <= _LARGEST_TAP:
+            raise InputError(
+                f"expected taps of at most {_LARGEST_TAP:g}, found {abs(taps).max():g}"
+            )
+        if dt < _SHORTEST_STEP:
+            raise InputError(f"dt: expected at least {_SHORTEST_STEP:g} s, found {dt:g}")
         facts = {"taps": len(taps), "low_frequency_gain": float(taps.sum())}
         band = min(self.band or np.inf, _PASS_BAND / dt)
         return HistoryFlame.fir(taps, dt).declaring(Traits(0, band=band, facts=facts))

@@ -23,6 +23,7 @@ from romflame.flame import FlameModel, Kernel, Traits, settled_harmonics
 
 _STEPS_PER_PERIOD = 32  # at the top of the band
 _USUAL_BAND = 700.0
+_NARROWEST, _WIDEST, _LONGEST = 1e-5, 0.25, 0.5  # in m, in m and in s
 _TALLEST = 4  # in heights of the flame at rest; above that the flow is taken as uniform
 
 
@@ -31,11 +32,13 @@ class GEquation(FlameModel):
     """A laminar premixed front, wrinkled by convected disturbances of the velocity."""
 
     shape: Literal["slit", "conical"] = "slit"
+    """A plane flame on a slit, or a cone on a round burner."""
     radius: Positive = 1e-3
     """The burner's radius, or half the slit's width, in m."""
     velocity: Positive = 1.2
     """ū at the burner's mouth, in m/s."""
     flame_speed: Positive = 0.37
+    """The laminar flame speed S, in m/s."""
     convection_ratio: Annotated[float, Field(ge=0, le=10)] = 2.0
     """K: ū over the speed at which disturbances travel. With 0 they are uniform."""
     markstein_length: NonNegative = 5e-5
@@ -48,6 +51,19 @@ class GEquation(FlameModel):
             raise InputError(
                 f"velocity: expected at least 1.1 times flame_speed ({self.flame_speed:g} m/s) "
                 f"for the flame to stand on its rim, found {self.velocity:g}"
+            )
+        if not (self.velocity <= 1000 * self.flame_speed and self.velocity <= 1000):
+            raise InputError(
+                f"velocity: expected at most 1000 m/s and 1000 times flame_speed "
+                f"({self.flame_speed:g} m/s), found {self.velocity:g}"
+            )
+        if not (
+            _NARROWEST <= self.radius <= _WIDEST and self.radius <= _LONGEST * self.flame_speed
+        ):
+            raise InputError(
+                f"radius: expected m, not mm: {_NARROWEST:g} to {_WIDEST:g}, for a flame that "
+                f"burns across it within {_LONGEST:g} s; found {self.radius:g} at flame_speed "
+                f"{self.flame_speed:g} m/s"
             )
         if self.markstein_length > self.radius / 4:
             raise InputError(

@@ -3,27 +3,36 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
-from romflame import Complexes, Delay, Positive, Rational, Reals, jit
+from romflame import Complexes, Delay, InputError, Rational, Reals, jit
 from romflame.flame import FlameModel, FlameSettings, Kernel, Loader, Traits
 from romflame.signals import Taps, delay_taps, exact_step, harmonic_rates, harmonics_of, waveform
 
 _LINEAR, _TANH, _CLIP, _HECKL = range(4)
+_LARGEST_GAIN = 1e6
+_SLOWEST, _FASTEST = 0.1, 1e10  # rates of decay, in 1/s
+
+_Gain = Annotated[float, Field(ge=-_LARGEST_GAIN, le=_LARGEST_GAIN)]
+_Saturation = Annotated[float, Field(ge=1e-9)]
 
 
 class NTau(FlameSettings):
-    """q = n u(t - tau), with an optional low-pass and saturation."""
+    """The n-τ flame, q = n u(t - tau), with an optional low-pass and saturation."""
 
-    n: float
+    n: _Gain
+    """The interaction index."""
     tau: Delay
-    cutoff: Positive | None = None
+    """The delay, in s."""
+    cutoff: Annotated[float, Field(ge=0.1, le=1e9)] | None = None
     """The corner of a first-order low-pass, in Hz."""
-    saturation: Positive | None = None
+    saturation: _Saturation | None = None
     """The largest |q|."""
     saturation_law: Literal["tanh", "clip"] = "tanh"
+    """Whether q approaches that smoothly, or is cut off there."""
 
     def load(self, loader: Loader) -> FlameModel:
         denominator = (1 / (2 * math.pi * self.cutoff), 1.0) if self.cutoff else (1.0,)
@@ -34,18 +43,32 @@ class NTau(FlameSettings):
 class Transfer(Rational, FlameSettings):
     """q/u = numerator(s) / denominator(s) × exp(-s delay), with an optional saturation."""
 
-    saturation: Positive | None = None
+    saturation: _Saturation | None = None
+    """The largest |q|."""
     saturation_law: Literal["tanh", "clip"] = "tanh"
+    """Whether q approaches that smoothly, or is cut off there."""
 
     def load(self, loader: Loader) -> FlameModel:
+        for pole in self.poles:
+            if not (pole.real <= -_SLOWEST and abs(pole) <= _FASTEST):
+                raise InputError(
+                    f"denominator: expected poles that decay at {_SLOWEST:g} to {_FASTEST:g} 1/s, "
+                    f"found one at {pole:.3g}"
+                )
+        with np.errstate(all="ignore"):
+            gain = abs(self.at(np.geomspace(1j, 1e5j, 21))).max()
+        if not gain <= _LARGEST_GAIN:
+            raise InputError(f"expected a gain of at most {_LARGEST_GAIN:g}, found {gain:.3g}")
         return _saturated(self, self.saturation, self.saturation_law)
 
 
 class Heckl(FlameSettings):
     """A hot wire: q = gain (sqrt|1/3 + u(t - tau)| - sqrt(1/3)), after Heckl."""
 
-    gain: float
+    gain: _Gain
+    """The factor on the difference of the roots."""
     tau: Delay
+    """The delay, in s."""
 
     def load(self, loader: Loader) -> FlameModel:
         return Law(Rational(numerator=(1.0,), delay=self.tau), _HECKL, self.gain)
@@ -59,10 +82,15 @@ def _saturated(linear: Rational, level: float | None, law: str) -> FlameModel:
 
 @dataclass(frozen=True)
 class Law(FlameModel):
+    """The model of all three types: u passes through `linear`, and then a static function."""
+
     linear: Rational
     shape: int
+    """Which static function: none, tanh, a clip, or Heckl's root."""
     level: float
+    """The saturation, or Heckl's gain."""
     max_frequency: float | None = None
+    """In Hz. Above it, the delay line of the time loop is silent."""
 
     @cached_property
     def traits(self) -> Traits:

@@ -16,6 +16,8 @@ _UNKNOWN = {
 }
 MOST_TAPS = 20_000
 _MOST_MEMBERS = 1000
+_Moderate = Annotated[float, Field(ge=-1e9, le=1e9)]
+_Scale = Annotated[float, Field(ge=1e-9, le=1e9)]
 
 
 class NetworkKeys(FlameSettings):
@@ -23,24 +25,24 @@ class NetworkKeys(FlameSettings):
 
     path: InputPath
     """The ONNX file."""
-    dt: Positive | None = None
+    dt: Annotated[float, Field(ge=1e-9)] | None = None
     """The time between two samples of u, in s."""
     order: Literal["newest_first", "oldest_first"] | None = None
     """The order of the samples in the history."""
-    band: Positive | Literal["none"] | None = None
+    band: Annotated[float, Field(ge=1)] | Literal["none"] | None = None
     """The highest frequency that it was trained on, in Hz."""
     state: Annotated[dict[str, str], Field(min_length=1)] | None = None
     """For a network that takes one sample at a time: each input that holds a part of its state,
     with the output that gives the next value of that part."""
     amplitude_range: tuple[NonNegative, Positive] | None = None
     """The lowest and the highest peak of u that it was trained on."""
-    input_offset: float | tuple[float, ...] = 0.0
+    input_offset: _Moderate | tuple[_Moderate, ...] = 0.0
     """The network sees (u - input_offset) / input_scale."""
-    input_scale: Positive | tuple[Positive, ...] = 1.0
+    input_scale: _Scale | tuple[_Scale, ...] = 1.0
     """Like `input_offset`, this is a number, or a list with a value for each tap."""
-    output_scale: float = 1.0
+    output_scale: _Moderate = 1.0
     """q = output × output_scale + output_offset"""
-    output_offset: float = 0.0
+    output_offset: _Moderate = 0.0
     """See `output_scale`."""
     taps: Annotated[int, Field(ge=1, le=MOST_TAPS)] | None = None
     """The length of the history, if the graph takes any."""
