@@ -2,36 +2,43 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
 
-from romflame.arrays import Complexes, Reals
+from romflame.arrays import Complexes, Flags, Reals
 from romflame.errors import InputError
 from romflame.flame.interface import FlameModel
 from romflame.flame.kernel import Kernel
 from romflame.flame.linearise import FLOAT32_NOISE, small_amplitude
 from romflame.flame.network import DenseNetwork
-from romflame.flame.network_kernel import network_kernel
+from romflame.flame.network_kernel import evaluated, network_kernel
+from romflame.flame.network_program import Program, network_program
 from romflame.flame.traits import Traits
 from romflame.signals.band import BandBasis
 from romflame.signals.filters import BandFilters, Filters, Taps
 from romflame.signals.periodic import harmonic_rates, harmonics_of, phasors
 
+_FAINT = 0.02
+"""Below this peak of u, float32's rounding would blur how a network's gain starts to change."""
+
 
 @dataclass(frozen=True, eq=False)
 class HistoryFlame(FlameModel):
-    """q(t) = function([u(t), u(t - dt), ..., u(t - (taps - 1) dt)]) - function(zeros).
+    """A flame that is a function of the recent history of u.
+
+        q(t) = function([u(t), u(t - dt), ..., u(t - (taps - 1) dt)]) - function(zeros)
 
     >>> flame = HistoryFlame(lambda u: np.tanh(u[30]), dt=1e-4, taps=31)
-
-    A `DenseNetwork` runs compiled. Any other function is called once or twice per time step.
     """
 
     function: Callable[[Reals], Any]
+    """A `DenseNetwork` runs compiled. Any other function is called once or twice per time step."""
     dt: float
+    """The time between two samples of the history, in s."""
     taps: int
+    """The number of samples in the history."""
     band: float | None = None
     """Limit the history to this band, in Hz, before the function sees it."""
     batched: bool = False
@@ -52,11 +59,19 @@ class HistoryFlame(FlameModel):
 
     @classmethod
     def fir(cls, taps: Reals, dt: float) -> Self:
-        """The linear flame q(t) = Σₖ taps[k] u(t - k dt)."""
+        """Build the linear flame q(t) = Σₖ taps[k] u(t - k dt).
+
+        Parameters
+        ----------
+        taps
+            The finite impulse response (FIR), newest first and without a unit.
+        dt
+            The time between two taps, in s.
+        """
         return cls(DenseNetwork.stack([taps[None]], [np.zeros(1)]), dt, len(taps))
 
     def declaring(self, traits: Traits, **changes: Any) -> Self:
-        """The same flame, with more known about it."""
+        """Return the same flame with other `declared` traits, and these changes to them."""
         flame = replace(self, declared=replace(traits, **changes))
         vars(flame)["_stages"] = self._stages  # they do not depend on it, and take time
         return flame
@@ -115,7 +130,11 @@ class HistoryFlame(FlameModel):
         return lru_cache(maxsize=2)(self._new_kernel)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_kernels"}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_kernels", "_program")
+        }
 
     def kernel(self, dt: float) -> Kernel:
         return self._kernels(dt)
@@ -131,12 +150,11 @@ class HistoryFlame(FlameModel):
 
     @cached_property
     def _linearised(self) -> Filters:
-        from scipy.fft import dct
-
         filters, static = self._stages
         count = filters.mix.shape[1]
         # Each direction moves every channel, to stand clear of the function's rounding noise.
-        directions = dct(np.eye(count), norm="ortho")
+        directions = np.cos(np.pi / count * np.outer(np.arange(count) + 0.5, np.arange(count)))
+        directions /= np.linalg.norm(directions, axis=0)
         noise = 0.0 if isinstance(static, DenseNetwork) else self.declared.noise_floor
         step = small_amplitude(noise) * (np.sqrt(count / 2) if self.band is None else 1)
         # Several steps average the noise, and let a cubic term take up the nonlinearity.
@@ -159,11 +177,31 @@ class HistoryFlame(FlameModel):
         parts = np.concatenate([channels.real, channels.imag], axis=1)
         turning = phasors(u.shape[1], samples)[forced]
         over_period = np.vstack([turning.real, -turning.imag]).T
-        # A few cases at a time keep the layers in the processor's cache.
-        step = max(1, 192 // samples)
-        batches = (parts[start : start + step] for start in range(0, len(parts), step))
-        q = [static((over_period @ part).reshape(-1, parts.shape[2])) for part in batches]
-        return harmonics_of(np.concatenate(q).reshape(-1, samples) - self.rest_output, u.shape[1])
+        q = np.empty((len(u), samples))
+
+        def fill(wanted: Flags, function: Callable[[Reals], Reals], rows: int) -> None:
+            """A few `rows` at a time keep the layers in the processor's cache."""
+            cases, step = np.flatnonzero(wanted), max(1, rows // samples)
+            for some in (cases[start : start + step] for start in range(0, len(cases), step)):
+                inputs = (over_period @ parts[some]).reshape(-1, parts.shape[2])
+                q[some] = function(inputs).reshape(-1, samples)
+
+        compiled = np.zeros(len(u), bool)
+        if self._program:
+            # Few samples ask for a rough answer, which float32 gives at smaller amplitudes too.
+            compiled = abs(u).sum(axis=1) >= (_FAINT if samples >= 64 else _FAINT / 100)
+            fill(compiled, partial(evaluated, self._program), 2048)
+        fill(~compiled, lambda inputs: static(inputs) - self.rest_output, 192)
+        return harmonics_of(q, u.shape[1])
+
+    @cached_property
+    def _program(self) -> Program | None:
+        network = self._stages[1]
+        return (
+            network_program(network)
+            if isinstance(network, DenseNetwork) and network.layers
+            else None
+        )
 
 
 @dataclass(frozen=True, eq=False)

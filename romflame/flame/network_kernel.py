@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from romflame._jit.calls import Handles, Values, parameters_of, state_of
+from romflame._jit.calls import BATCH, Handles, Values, parameters_of, state_of
 from romflame._jit.compile import compiled_only, inlined, jit
-from romflame._jit.simd import floats, integers
+from romflame._jit.simd import floats, integers, load, next_lanes, offset, padded, store
 from romflame.arrays import Reals
 from romflame.flame.fir_bank import bank_advance, bank_outputs, filter_bank
-from romflame.flame.kernel import Kernel, Runner
+from romflame.flame.kernel import Kernel, Runner, aligned
 from romflame.flame.network import DenseNetwork
 from romflame.flame.network_program import (
     END_OF_TILES,
     FIRST_TILE,
+    Program,
     network_program,
     read_output,
     run_tiles,
@@ -79,3 +80,29 @@ def _outputs(handles: Handles, u: Values) -> Values:
 def _advances(handles: Handles, u: Values) -> None:
     for copy in range(len(handles)):
         bank_advance(parameters_of(handles[copy]), state_of(handles[copy]), u[copy])
+
+
+def evaluated(program: Program, x: Reals) -> Reals:
+    """A network's output for each row of [cases, inputs], less that for a row of zeros."""
+    rows = np.zeros((padded(len(x) + 1, BATCH), padded(x.shape[1])), np.float32)
+    rows[: len(x), : x.shape[1]] = x
+    workspaces = aligned(np.zeros(BATCH * program.workspace_size))
+    q = np.empty(len(rows))
+    _evaluate_rows(program.tables, workspaces, rows.ravel().view(float), q)
+    return np.asarray(q[: len(x)] - q[-1])
+
+
+@compiled_only
+def _evaluate_rows(program: Reals, workspaces: Reals, rows: Reals, q: Reals) -> None:
+    layout, tables, values = integers(program), floats(program), floats(rows)
+    first, size, width = floats(workspaces), 2 * len(workspaces) // BATCH, 2 * len(rows) // len(q)
+    copies = first, offset(first, size), offset(first, 2 * size), offset(first, 3 * size)
+    for start in range(0, len(q), BATCH):
+        for copy in range(BATCH):
+            at = 0
+            while at < width:
+                store(copies[copy], at, load(values, (start + copy) * width + at))
+                at = next_lanes(at)
+        run_tiles(layout, tables, copies, layout[FIRST_TILE], layout[END_OF_TILES])
+        for copy in range(BATCH):
+            q[start + copy] = read_output(layout, tables, copies[copy])

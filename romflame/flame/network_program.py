@@ -28,6 +28,7 @@ from romflame._jit.simd import (
 )
 from romflame.arrays import Integers, Reals
 from romflame.flame.activations import CODES, activate
+from romflame.flame.kernel import aligned
 from romflame.flame.network import DenseNetwork, Layer
 
 # The header of the tables: where the tiles start and end, and the weights of the output, with the
@@ -90,7 +91,9 @@ def network_program(network: DenseNetwork) -> Program:
     begin = words.add(np.array(tiles, int))
     header = [begin, begin + len(tiles), words.add(readout), first, len(readout)]
     # Runs are read in whole lanes, which may reach past the last unit.
-    return Program(words.packed(header), (size + LANES) // 2, places, [begin + at for at in starts])
+    return Program(
+        aligned(words.packed(header)), (size + LANES) // 2, places, [begin + at for at in starts]
+    )
 
 
 def _diagonal(block: Reals) -> int | None:

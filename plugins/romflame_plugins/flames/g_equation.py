@@ -147,7 +147,7 @@ def _advance(parameters: Reals, state: Reals, u: float) -> None:
     stretch, from_rim = state[_ROWS + 3 * row :], state[_ROWS + 4 * row :]
     from_axis, history = state[_ROWS + 5 * row :], state[_ROWS + 6 * row :]
     state[_NEWEST] = newest = _remember(history, int(state[_NEWEST]), u)
-    _flow_at_front(parameters, history, newest, rise, rate, flow)
+    _flow_at_front(parameters, history, newest, rise, rate, flow, from_rim)
     _tilts_at_nodes(parameters, rise, flow, stretch, from_rim, from_axis)
     speed, squared, slope = parameters[_SPEED], parameters[_SPEED_SQUARED], parameters[_SLOPE]
     for i in range(nodes):
@@ -182,20 +182,27 @@ def _remember(history: Reals, newest: int, u: float) -> int:
 
 @jit
 def _flow_at_front(
-    parameters: Reals, history: Reals, newest: int, rise: Reals, rate: Reals, flow: Reals
+    parameters: Reals,
+    history: Reals,
+    newest: int,
+    rise: Reals,
+    rate: Reals,
+    flow: Reals,
+    spare: Reals,
 ) -> None:
     """The disturbance that each node meets in the middle of the step."""
     speed, slope = parameters[_SPEED], parameters[_SLOPE]
     nodes, mask, longest = len(parameters) - _WEIGHTS, len(history) - 2, len(history) - 4.0
-    for i in range(nodes):
-        lag = (slope * i + rise[i] + 0.5 * rate[i]) * parameters[_LAG_PER_HEIGHT]
+    places, lag_per_height = spare.view(np.uint32), parameters[_LAG_PER_HEIGHT]
+    for i in range(nodes):  # this loop vectorises, and leaves only the looking up to the next
+        lag = (slope * np.int32(i) + rise[i] + 0.5 * rate[i]) * lag_per_height
         lag = lag if lag > 0 else 0.0  # also for NaN, which must not become an index
-        flow[i] = (lag if lag < longest else longest) + (newest + mask + 0.5)
+        place = (lag if lag < longest else longest) + (newest + mask + 0.5)
+        whole = np.floor(place)
+        places[i], flow[i] = np.int32(whole) & mask, place - whole
     for i in range(nodes):
-        whole = int(flow[i])
-        at = np.uint64(whole & mask)
-        newer, older = history[at], history[at + np.uint64(1)]
-        flow[i] = speed * (newer + (flow[i] - whole) * (older - newer))
+        newer, older = history[places[i]], history[places[i] + np.uint32(1)]
+        flow[i] = speed * (newer + flow[i] * (older - newer))
 
 
 @jit
