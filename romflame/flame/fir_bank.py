@@ -48,6 +48,11 @@ class FilterBank:
     """The length of the bank's state, which is the start of the kernel's."""
 
 
+def block_length(taps: int) -> int:
+    """The power of two at which the direct sums cost about as much as those over the spectra."""
+    return 1 << min(max(round(log2(sqrt(5 * taps))), 3), 8)
+
+
 def filter_bank(taps: Reals) -> FilterBank:
     """Prepare the filters yⱼ[n] = Σₖ taps[k, j] u[n - k] for use inside a compiled kernel.
 
@@ -61,7 +66,7 @@ def filter_bank(taps: Reals) -> FilterBank:
     FilterBank
         The parameters and the size of the state that `bank_output` and `bank_advance` take.
     """
-    block = 2 ** min(max(round(log2(sqrt(5 * len(taps)))), 3), 8)
+    block = block_length(len(taps))
     partitions = max(1, -(-(len(taps) - 1) // block))
     filters = np.zeros(((partitions + 1) * block + ROWS_AT_ONCE, taps.shape[1]))
     filters[: len(taps)] = taps
