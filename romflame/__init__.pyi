@@ -83,3 +83,9 @@ from .tabular.result import TableTrainResult as TableTrainResult
 from .timedomain.cosimulation import AcousticStepper as AcousticStepper
 from .timedomain.cosimulation import FlameStepper as FlameStepper
 from .version import __version__ as __version__
+from .commands.calibrate.command import calibrate as calibrate
+from .commands.calibrate.result import CalibrateResult as CalibrateResult
+from .commands.optimise.command import optimise as optimise
+from .commands.optimise.result import OptimiseResult as OptimiseResult
+from .commands.sensitivity.command import sensitivity as sensitivity
+from .commands.sensitivity.result import SensitivityResult as SensitivityResult
