@@ -1,4 +1,9 @@
-"""The units of the numeric keys of a case."""
+"""The numeric keys of a case: which there are, their values, and their units."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from romflame.case.combustor import Combustor
 
 _UNITS = {
     "m": ("length", "radius", "end_radius", "effective_length", "x"),
@@ -14,6 +19,9 @@ _UNITS = {
     "rad": ("phase",),
     "1": ("n", "gain", "reflection", "mach", "share", "porosity", "temperature_ratio"),
 }
+_NOT_OF_THE_RIG = ("run", "reference", "uncertain", "ring", "flames_in_use")
+_LONGEST_LIST = 8
+"""A longer list is data, such as the taps of a filter, and not a set of parameters."""
 
 
 def unit_of(key: str) -> str | None:
@@ -25,3 +33,50 @@ def unit_of(key: str) -> str | None:
 def labelled(key: str) -> str:
     """A key with its unit, for the axis of a figure."""
     return key if unit_of(key) in (None, "1") else f"{key} ({unit_of(key)})"
+
+
+def numeric_keys(combustor: Combustor) -> dict[str, float]:
+    """Every real number that describes the rig and the flames in use, defaults included.
+
+    A key whose value differs around a ring stands once for each sector, as KEY@SECTOR.
+    """
+    tables = combustor.provenance.settings.items()
+    found = dict(_numbers({name: table for name, table in tables if name not in _NOT_OF_THE_RIG}))
+    if ring := combustor.case.ring:
+        for key in dict.fromkeys(key.partition("@")[0] for key in ring.values):
+            found.pop(key, None)
+            each = {f"{key}@{i}": value_of(combustor, f"{key}@{i}") for i in range(ring.count)}
+            found |= {name: value for name, value in each.items() if value is not None}
+    return {key: value for key, value in found.items() if not combustor.ignores(key)}
+
+
+def value_of(combustor: Combustor, key: str) -> float | None:
+    """The value of a dotted key, or None if that is not set or is no number."""
+    bare, _, sector = key.partition("@")
+    node: Any = combustor.provenance.settings
+    for step in bare.split("."):
+        entries = dict(_entries(node))
+        if isinstance(node, list) and step.isdecimal() and int(step) < len(node):
+            entries.setdefault(step, node[int(step)])
+        node = entries.get(step)
+    if combustor.case.ring and sector.isdecimal() and int(sector) < combustor.case.ring.count:
+        node = combustor.case.ring.of_sector(int(sector)).get(bare, node)
+    return float(node) if type(node) in (int, float) else None
+
+
+def _entries(node: Any) -> Iterator[tuple[str, Any]]:
+    """The items of a list go by their names, where they have them."""
+    if isinstance(node, Mapping):
+        yield from node.items()
+    elif isinstance(node, list):
+        for position, item in enumerate(node):
+            yield (isinstance(item, Mapping) and item.get("name")) or str(position), item
+
+
+def _numbers(node: Any, key: str = "") -> Iterator[tuple[str, float]]:
+    is_data = isinstance(node, list) and len(node) > _LONGEST_LIST and type(node[0]) is float
+    if type(node) is float:
+        yield key, node
+    elif not is_data:
+        for name, item in _entries(node):
+            yield from _numbers(item, f"{key}.{name}".lstrip("."))

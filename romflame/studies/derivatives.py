@@ -1,0 +1,72 @@
+"""The derivatives of modes and limit cycles with respect to any numeric keys of a case."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from romflame.arrays import Complexes, Reals
+from romflame.case.combustor import Combustor
+from romflame.case.keys import unit_of
+from romflame.errors import InputError
+from romflame.freqdomain.adjoint import Adjoint
+from romflame.freqdomain.cycle_adjoint import FollowedCycle
+from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum
+from romflame.freqdomain.following import followed
+from romflame.settings import Overrides
+
+_STEP = 2e-6
+"""Relative. It balances the curvature of exp(-s τ) against the rounding in flame models."""
+
+Load = Callable[[Overrides, Combustor], Combustor]
+"""Builds the combustor with these further overrides, and may take its acoustics from another."""
+
+
+@dataclass(frozen=True, eq=False)
+class Derivatives:
+    """Those of some `roots` and `cycles` of a combustor. Each key costs one more to be built."""
+
+    combustor: Combustor
+    load: Load
+    roots: Complexes
+    cycles: Sequence[FollowedCycle] = ()
+
+    @cached_property
+    def adjoint(self) -> Adjoint:
+        return Adjoint.of(LinearLoop.of(self.combustor), self.roots)
+
+    def by_each(self, values: Mapping[str, float]) -> tuple[Complexes, Reals]:
+        """[roots, keys] and [cycles, figures, keys], for keys that have these values."""
+        of_roots, of_cycles = zip(*map(self.by, values, values.values()), strict=True)
+        return np.stack(of_roots, axis=-1), np.stack(of_cycles, axis=-1)
+
+    def by(self, key: str, value: float) -> tuple[Complexes, Reals]:
+        """[roots] and [cycles, figures], per unit of a key that has this value."""
+        # A key at or near zero has no size of its own, but its unit suggests one.
+        step = _STEP * max(abs(value), _LEAST_SIZES.get(unit_of(key), 0.0 if value else 0.1))
+        try:
+            nudged = self.load({key: value + step}, self.combustor)
+        except InputError:  # it stands at its upper limit
+            nudged = self.load({key: value + (step := -step)}, self.combustor)
+        shifts = self.adjoint.derivatives(LinearLoop.of(nudged), step)
+        if shifts is None:
+            return self._beside(key, value, 10 * step)
+        figures = [cycle.derivatives(nudged, step) for cycle in self.cycles]
+        return shifts, np.reshape(figures, (-1, 2))
+
+    def _beside(self, key: str, value: float, step: float) -> tuple[Complexes, Reals]:
+        """From two solutions just beyond a value at which the equations change their form."""
+        near, far = (self.load({key: value + k * step}, self.combustor) for k in (1, 2))
+        start = Spectrum(self.roots, np.zeros(len(self.roots), int))
+        first, second = (followed(LinearLoop.of(each), start) for each in (near, far))
+        shifts = second.roots - first.roots if first and second else self.roots * np.nan
+        figures = np.full((len(self.cycles), 2), np.nan)
+        for row, cycle in enumerate(self.cycles):
+            before = cycle.moved_to(near)
+            if before and (after := before.moved_to(far)):
+                figures[row] = after.figures - before.figures
+        return shifts / step, figures / step
+
+
+_LEAST_SIZES: dict[str | None, float] = {"1": 0.1, "rad": 0.1, "1/s": 10.0, "s": 1e-4, "m": 1e-3}
