@@ -1,11 +1,9 @@
 """`uncertainty`: every member of an ensemble, and uncertain case values, through the combustor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from math import ceil, log2
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -13,8 +11,10 @@ from pydantic import Field
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor, FlameChoice
 from romflame.case.schema import CaseLike, load_case
+from romflame.commands.modes import trusted_frequency
 from romflame.commands.run.summaries import sample
-from romflame.errors import InputError, located
+from romflame.errors import InputError, choices, located
+from romflame.freqdomain.following import Window
 from romflame.hooks import Registry
 from romflame.io import Variable, csv_text
 from romflame.io.output_folder import Content
@@ -22,45 +22,61 @@ from romflame.page.tables import Table, counted
 from romflame.results.result import Record, Result
 from romflame.settings import Overrides
 from romflame.studies.checkpoint import Checkpoint
+from romflame.studies.importance import Importance, ranked
 from romflame.studies.parallel import Outcome, Workers
+from romflame.studies.sampled_modes import sampled_modes
+from romflame.studies.sampling import Sampling
 from romflame.studies.statistics import (
     FollowedMode,
     Group,
     Probability,
     Spread,
     followed,
+    further_figures,
     groups_of,
     spread_of_mode,
 )
 from romflame.studies.variants import Study, Variants, portable, warnings_of
 
-MOST_SAMPLES = 100_000
 _FIGURES = {"frequency": "Hz", "amplitude": "1", "growth_rate": "1/s"}
 
 
 class Summary(Record):
+    """The statistics of many samples."""
+
     probability_unstable: float
+    """The share of the samples in which the rig oscillates or a mode grows."""
     probability: Probability
     """The same, with its sampling error."""
     frequency: Spread | None
+    """In Hz, over the largest group that oscillates, and never over different modes."""
     amplitude: Spread | None
-    """Over the largest group that oscillates, like `frequency`; never over different modes."""
+    """Of u, over the same group."""
     growth_rate: Spread | None
     """Of that group's mode, over all samples, whether it leads, grows or decays."""
     groups: tuple[Group, ...]
+    """Samples that end in the same state on the same mode, the largest group first."""
     modes: tuple[FollowedMode, ...] = ()
     """Every mode that leads in some sample."""
     probability_undetermined: float = 0.0
     """The share of the samples whose inputs cannot decide their state."""
     interval: str = "95% of the ensemble's spread"
+    """What the `lower` and `upper` of each spread bound."""
 
 
 class UncertaintyResult(Summary, Result):
+    """What the samples of an uncertain combustor did. `arrays` has the figures of each."""
+
     kind: ClassVar[str] = "uncertainty"
     figures: ClassVar[str | None] = "romflame.report.uncertainty:drawings"
     other_files: ClassVar[tuple[str, ...]] = ("uncertainty.csv",)
 
+    over: str = "run"
+    """What each sample was solved by: "run" or "modes"."""
     members: int
+    """How many the flame ensemble has."""
+    importance: tuple[Importance, ...] = ()
+    """Which uncertain value matters, the most important first."""
     samples: tuple[dict[str, Any], ...] = Field(repr=False)
     """Each sample's member, uncertain values and outcome."""
 
@@ -80,6 +96,9 @@ class UncertaintyResult(Summary, Result):
                 f" At {self.frequency.mean:.5g} Hz the amplitude is {size.mean:.3g}, with a spread "
                 f"of {size.lower:.3g} to {size.upper:.3g}."
             )
+        if len(self.importance) > 1 and (first := self.importance[0]).growth_rate:
+            name = "The flame's member" if first.key == "member" else first.key
+            text += f" {name} explains {first.growth_rate:.0%} of the growth rate's variance."
         return text
 
     def tables(self) -> list[Table]:
@@ -88,8 +107,10 @@ class UncertaintyResult(Summary, Result):
             spreads = {f"{name} ({_FIGURES[name]})": getattr(group, name) for name in _FIGURES}
             for signal, orders in (group.harmonics or {}).items():
                 spreads |= {f"{signal} at {k + 1}f": each for k, each in enumerate(orders[:3])}
+            spreads |= group.further
             state = group.state.replace("_", " ").capitalize()
             at = f" at {group.frequency.mean:.4g} Hz" if group.frequency else ""
+            at += f", {group.pattern}" if group.pattern else ""
             title = f"{state}{at}: {counted(len(group.samples), 'sample')}; {self.interval}"
             rows = [
                 (name.replace("_", " ").removesuffix(" (1)"), s.mean, s.std, s.lower, s.upper)
@@ -119,6 +140,9 @@ class UncertaintyResult(Summary, Result):
         ]
         if modes:
             tables.append(Table("Each leading mode through all samples", columns, modes))
+        if shares := [(each.key, each.growth_rate, each.amplitude) for each in self.importance]:
+            title = "The share of the variance that each input explains alone"
+            tables.append(Table(title, ("input", "growth rate", "amplitude"), shares))
         return tables
 
     def _columns(self) -> dict[str, list[Any]]:
@@ -132,44 +156,6 @@ class UncertaintyResult(Summary, Result):
         import pandas as pd
 
         return pd.DataFrame(self._columns())
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """Which member and which uncertain values each sample has."""
-
-    variants: Variants
-    members: int
-    values: list[dict[str, float]]
-
-    @classmethod
-    def of(cls, variants: Variants, first: Combustor, samples: int | None) -> "Sampling":
-        members = max((len(model.members) for model in first.flames), default=1)
-        uncertain = variants.case.uncertain
-        if not uncertain:
-            if members == 1:
-                raise InputError("nothing is uncertain: give an ensemble flame, or [[uncertain]]")
-            return cls(variants, members, [{}] * min(samples or members, members))
-        from scipy.stats import qmc
-
-        # By default every member is used equally often.
-        count = samples or members * ceil(128 / members)
-        sobol = qmc.Sobol(len(uncertain), rng=variants.case.run.seed)
-        shares = sobol.random_base2(ceil(log2(count)))[:count].clip(1e-9, 1 - 1e-9)
-        columns = {
-            u.key: u.quantiles(column) for u, column in zip(uncertain, shares.T, strict=True)
-        }
-        values = [{key: float(column[i]) for key, column in columns.items()} for i in range(count)]
-        return cls(variants, members, values)
-
-    def member(self, number: int) -> int:
-        # Neighbours in a Sobol sequence cover the range; every n-th point of it does not.
-        return number * self.members // len(self.values) if self.values[0] else number
-
-    def combustor(self, number: int, overrides: Overrides) -> Combustor:
-        whole = self.variants.loaded({**overrides, **self.values[number]})
-        chosen = [model.members[self.member(number) % len(model.members)] for model in whole.flames]
-        return portable(whole.with_flames(chosen))
 
 
 def summary_of(outcomes: Sequence[Outcome], values: Sequence[dict[str, float]]) -> Summary:
@@ -212,36 +198,85 @@ def summary_of(outcomes: Sequence[Outcome], values: Sequence[dict[str, float]]) 
     )
 
 
+def window_of(combustor: Combustor, min_frequency: float, max_frequency: float | None) -> Window:
+    """By default it reaches as far as the acoustics and the flames hold."""
+    top = trusted_frequency(combustor) if max_frequency is None else max_frequency
+    if not 0 <= min_frequency < top < np.inf:
+        raise InputError(
+            f"expected 0 <= min_frequency < max_frequency, found {min_frequency:g} and {top:g}"
+        )
+    return Window(min_frequency, top)
+
+
 def uncertainty(
     case: CaseLike,
     flame: FlameChoice = None,
     overrides: Overrides | None = None,
     *,
+    over: Literal["run", "modes"] = "run",
     samples: int | None = None,
+    min_frequency: float = 0.0,
+    max_frequency: float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     checkpoint: str | Path | None = None,
     progress: Progress | None = None,
     registry: Registry | None = None,
 ) -> UncertaintyResult:
-    """Run each member once or, with `[[uncertain]]` values, about 128 `samples` of both."""
-    if samples is not None and not 2 <= samples <= MOST_SAMPLES:
-        raise InputError(f"samples: expected 2 to {MOST_SAMPLES:,}, found {samples}")
+    """Take every member of a flame ensemble, and the `[[uncertain]]` values, through the combustor.
+
+    Parameters
+    ----------
+    case
+        The path of a case file, a dict of its keys, or a `Case`.
+    flame
+        A flame in place of the case's own, as for `load_combustor`.
+    overrides
+        New values by dotted key, such as {"elements.plenum.length": 0.3}.
+    over
+        "run" steps each sample to its final state. "modes" only follows its linear modes, which
+        gives the probability of instability far sooner, but no amplitude.
+    samples
+        How many. By default each member once or, with uncertain values, about 128.
+    min_frequency, max_frequency
+        Over modes, the band in Hz whose modes count. By default it reaches as far as the acoustics
+        and the flames hold.
+    workers
+        How many local cores to use; by default all.
+    scheduler
+        The address of a Dask cluster to use instead.
+    checkpoint
+        A file that samples are added to as they finish. Those found there are not solved again.
+    progress
+        Is told how many samples are done, and how many there are.
+    registry
+        The plugins to use; by default those that are installed.
+    """
+    if over not in ("run", "modes"):
+        raise InputError(f"over: found {over!r}; {choices(over, ('run', 'modes'))}")
+    whole = max_frequency is None and not min_frequency
+    if over == "run" and not whole:
+        raise InputError("min_frequency and max_frequency choose modes, so they need over = modes")
     variants = Variants(load_case(case, overrides), flame, registry)
     first = variants.loaded({})
     with located(first.case.source):
         sampling = Sampling.of(variants, first, samples)
-    variants.loaded({u.key: float(u.quantiles(np.array(0.5))) for u in variants.case.uncertain})
+    variants.loaded(sampling.middle)
     labels = [(i, sampling.member(i), values) for i, values in enumerate(sampling.values)]
     journal = Checkpoint(Path(checkpoint) if checkpoint else None)
     with Workers(workers, scheduler) as team:
         study = Study(team, journal, variants.fingerprint(first), len(labels), progress)
-        outcomes = study.outcomes(
-            labels, lambda label: partial(sample, sampling.combustor(label[0], {}))
-        )
+        if over == "modes":
+            window = window_of(first, min_frequency, max_frequency)
+            outcomes = sampled_modes(study, sampling, window, whole)
+        else:
+            outcomes = study.outcomes(
+                labels, lambda label: partial(sample, portable(sampling.combustor(label[0], {})))
+            )
     kept = ("state", *_FIGURES, "in_range", "outside_band", "error", "warnings")
     rows = [
         {"member": member, **values, **{key: outcome[key] for key in kept if key in outcome}}
+        | further_figures(outcome)
         for (_, member, values), outcome in zip(labels, outcomes, strict=True)
     ]
     astray = sum(bool(outcome.get("outside_band")) for outcome in outcomes)
@@ -253,7 +288,9 @@ def uncertainty(
     return UncertaintyResult(
         failures=(doubt,) * failed,
         **dict(summary_of(outcomes, sampling.values)),
+        over=over,
         members=sampling.members,
+        importance=ranked(sampling, outcomes),
         samples=tuple(rows),
         warnings=(*warnings_of(outcomes, "samples"), *[doubt] * (astray and not failed)),
         provenance=first.provenance,

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from romflame.commands.sweep.result import Branch
-
-SAME_MODE = 0.1
-"""The relative step in frequency beyond which two neighbours are not joined."""
+from romflame.freqdomain.same_mode import mode_gap
 
 
 def linked(cycles: Sequence[Sequence[Branch]]) -> Iterator[list[tuple[int, Branch]]]:
@@ -15,10 +13,10 @@ def linked(cycles: Sequence[Sequence[Branch]]) -> Iterator[list[tuple[int, Branc
     growing: list[list[tuple[int, Branch]]] = []
     for place, here in enumerate([*cycles, ()]):
         pairs = sorted(
-            (abs(np.log(new.amplitude / old.amplitude)) + 10 * step, i, j)
+            (abs(np.log(new.amplitude / old.amplitude)) + gap, i, j)
             for i, old in enumerate(branch[-1][1] for branch in growing)
             for j, new in enumerate(here)
-            if (step := abs(np.log(new.frequency / old.frequency))) < SAME_MODE
+            if (gap := mode_gap(new.frequency, old.frequency)) < 1 and new.wave == old.wave
         )
         earlier: dict[int, int] = {}
         for _, i, j in pairs:

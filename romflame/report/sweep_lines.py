@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from romflame.arrays import Flags, Integers, Reals
 from romflame.commands.sweep.result import SweepPoint
+from romflame.freqdomain.same_mode import mode_gap
 from romflame.page import marks
 from romflame.page.marks import GREY, thinned
-from romflame.report.branches import SAME_MODE, linked
+from romflame.report.branches import linked
 from romflame.report.sweep_grid import LABELS, Grid
 
 if TYPE_CHECKING:
@@ -138,7 +139,7 @@ class _Curve:
         kept = marks.extremes(self.y)
         x, y = self.x[kept], self.y[kept]
         if self.name == "frequency":
-            jumps = np.flatnonzero(abs(np.diff(y)) > 2 * SAME_MODE * y[1:]) + 1
+            jumps = np.flatnonzero(mode_gap(y[:-1], y[1:]) > 2) + 1
             x, y = np.insert(x, jumps, np.nan), np.insert(y, jumps, np.nan)
         alone = "least stable mode" if self.grid.result.over == "modes" else ""
         self._plot(x, y, self.label or alone, dashed=bool(self.way))

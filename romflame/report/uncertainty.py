@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romflame.arrays import Integers
+from romflame.case.keys import labelled
 from romflame.commands.uncertainty import UncertaintyResult
 from romflame.page import marks
 from romflame.page.drawing import Drawing
@@ -25,7 +26,11 @@ def drawings(result: UncertaintyResult) -> dict[str, Drawing]:
         if any(getattr(group, name) for group in result.groups[:_MOST_GROUPS]):
             caption = f"The {marks.words(name)} by group, with whiskers for {result.interval}."
             found[name] = Drawing(caption, partial(_histogram, result, name))
-    keys = [name for name in result.arrays if name not in marks.LABELS][:_MOST_KEYS]
+    if any(each.growth_rate is not None for each in result.importance[1:]):
+        caption = "The share of the variance that each uncertain input explains alone."
+        found["importance"] = Drawing(caption, partial(_importance, result))
+    keys = [each.key for each in result.importance if each.key in result.arrays]
+    keys = (keys or [name for name in result.arrays if name not in marks.LABELS])[:_MOST_KEYS]
     for key in keys if "growth_rate" in found else ():
         caption = "The growth rate of each sample."
         found[key] = Drawing(caption, partial(_against, result, key))
@@ -34,7 +39,7 @@ def drawings(result: UncertaintyResult) -> dict[str, Drawing]:
 
 def _name(group: Group) -> str:
     at = f", {group.frequency.mean:.4g} Hz" if group.frequency else ""
-    return marks.words(group.state) + at
+    return marks.words(group.state) + at + (f", {group.pattern}" if group.pattern else "")
 
 
 def _groups(result: UncertaintyResult, figure: str) -> Iterator[tuple[Group, str, Integers]]:
@@ -80,11 +85,22 @@ def _histogram(result: UncertaintyResult, figure: str, ax: "Axes") -> None:
     marks.legend(ax)
 
 
+def _importance(result: UncertaintyResult, ax: "Axes") -> None:
+    shown = result.importance[:12]
+    for offset, name in ((-0.2, "growth_rate"), (0.2, "amplitude")):
+        shares = 100 * np.array([getattr(each, name) for each in shown], float)
+        if np.isfinite(shares).any():
+            ax.barh(np.arange(len(shown)) + offset, shares, 0.38)[0].set_label(marks.words(name))
+    marks.name_ticks(ax, "y", [each.key for each in shown])
+    ax.set(xlim=(0, 100), xlabel="share of the variance (%)", ylabel="input")
+    marks.legend(ax)
+
+
 def _against(result: UncertaintyResult, key: str, ax: "Axes") -> None:
     x, y = result.arrays[key].values, result.arrays["growth_rate"].values
     for group, colour, samples in _groups(result, "growth_rate"):
         kept = marks.thinned(samples, max(round(2 * marks.MOST_MARKS * group.share), 20))
         ax.plot(x[kept], y[kept], "o", color=colour, markersize=3, label=_name(group))
     marks.zero_line(ax)
-    ax.set(xlabel=key, ylabel=marks.GROWTH)
+    ax.set(xlabel=labelled(key), ylabel=marks.GROWTH)
     marks.legend(ax)

@@ -1,30 +1,36 @@
 """The statistics of many runs: groups that behave alike, and intervals within each."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from pydantic import Field
 
+from romflame.freqdomain.same_mode import mode_gap
 from romflame.results.result import Record
 from romflame.studies.parallel import Outcome
 
-_SAME_MODE = 0.08  # the gap between sorted orders, relative, that parts two modes
 _ENOUGH_FOR_PERCENTILES = 100
 _RATES = {"stable": (-np.inf, 0.0), "growing": (0.0, np.inf)}
 
 
 class Spread(Record):
-    """`lower` and `upper` bound 95% of the ensemble's spread."""
+    """A figure over many samples, in its own unit. One sample alone has only a mean."""
 
     mean: float
+    """Its mean."""
     std: float | None
+    """Its standard deviation."""
     lower: float | None
+    """The value that 2.5% of the ensemble's spread lies below."""
     upper: float | None
+    """The value that 2.5% lies above."""
 
     @classmethod
     def of(
         cls, found: Sequence[float | None], least: float = -np.inf, most: float = np.inf
     ) -> Self | None:
+        """Return the spread of those values that are known, which cannot pass `least` or `most`."""
         from scipy.special import stdtrit
 
         values = np.array([value for value in found if value is not None])
@@ -46,12 +52,43 @@ class Group(Record):
     """Samples that end in the same state, on the same mode."""
 
     state: str
+    """As for a run."""
     samples: tuple[int, ...]
+    """Their positions among all samples."""
     share: float
+    """Of the samples that could be solved."""
     frequency: Spread | None
+    """In Hz."""
     amplitude: Spread | None
+    """Of u at the fundamental."""
     growth_rate: Spread | None
+    """Of the least stable mode, in 1/s."""
     harmonics: dict[str, tuple[Spread | None, ...]] | None
+    """Amplitudes by signal, the fundamental first."""
+    pattern: str | None = None
+    """In a ring, the kind and the order of the wave that they share."""
+    further: dict[str, Spread] = Field(default_factory=dict)
+    """The rms levels of noisy runs, and the times and delays in s at which ramps take effect."""
+
+
+def further_figures(outcome: Outcome) -> dict[str, Any]:
+    """The pattern, the transitions and the rms levels of a run, each number under one name."""
+    parts = {
+        "pattern": ("kind", "order"),
+        "onset": ("time", "delay"),
+        "extinction": ("time", "delay"),
+    }
+    return {
+        f"{part}_{name}": outcome[part].get(name)
+        for part in (*parts, "rms")
+        if outcome.get(part)
+        for name in parts.get(part) or outcome[part]
+    }
+
+
+def _kind(outcome: Outcome) -> tuple[str, str | None]:
+    pattern = outcome.get("pattern")
+    return outcome["state"], f"{pattern['kind']}, order {pattern['order']}" if pattern else None
 
 
 def same_mode(outcomes: Sequence[Outcome], among: Sequence[int]) -> list[list[int]]:
@@ -60,7 +97,7 @@ def same_mode(outcomes: Sequence[Outcome], among: Sequence[int]) -> list[list[in
         (i for i in among if outcomes[i]["frequency"]), key=lambda i: outcomes[i]["order"]
     )
     orders = np.array([outcomes[i]["order"] for i in tuned])
-    gaps = np.diff(orders) > np.minimum(_SAME_MODE * orders[:-1], 0.5)  # high modes lie 2 apart
+    gaps = mode_gap(orders[:-1], orders[1:], 1) >= 1
     sets = [
         sorted(part.tolist()) for part in np.split(np.array(tuned, int), np.flatnonzero(gaps) + 1)
     ]
@@ -71,14 +108,17 @@ def groups_of(outcomes: Sequence[Outcome]) -> list[Group]:
     """Largest first. Samples that failed are in none."""
     finished = [i for i, outcome in enumerate(outcomes) if "error" not in outcome]
     groups = []
-    for state in dict.fromkeys(outcomes[i]["state"] for i in finished):
-        for part in same_mode(outcomes, [i for i in finished if outcomes[i]["state"] == state]):
+    kinds = {i: _kind(outcomes[i]) for i in finished}
+    for state, pattern in dict.fromkeys(kinds.values()):
+        for part in same_mode(outcomes, [i for i in finished if kinds[i] == (state, pattern)]):
             runs = [outcomes[i] for i in part]
             tables = [run["harmonics"] for run in runs if run["harmonics"]]
             harmonics = {
                 name: tuple(Spread.of(k, 0) for k in zip(*(t[name] for t in tables), strict=False))
                 for name in (tables[0] if tables else ())
             }
+            figures = [further_figures(run | {"pattern": None}) for run in runs]
+            further = {name: Spread.of([each.get(name) for each in figures]) for name in figures[0]}
             groups.append(
                 Group(
                     state=state,
@@ -90,6 +130,8 @@ def groups_of(outcomes: Sequence[Outcome]) -> list[Group]:
                         [run["growth_rate"] for run in runs], *_RATES.get(state, ())
                     ),
                     harmonics=harmonics or None,
+                    pattern=pattern,
+                    further={name: spread for name, spread in further.items() if spread},
                 )
             )
     return sorted(groups, key=lambda group: -group.share)
@@ -99,9 +141,13 @@ class FollowedMode(Record):
     """One linear mode through every sample that has it, whether it leads there or not."""
 
     samples: int
+    """How many samples have it."""
     frequency: Spread | None
+    """In Hz."""
     growth_rate: Spread | None
+    """In 1/s."""
     probability_growing: float
+    """The share of all samples in which it grows."""
 
 
 def followed(
@@ -130,6 +176,10 @@ def followed(
             # In units of the order, in which a growth rate is over 2π times the frequency's scale.
             scale = (here[:, 2].sum() + 1e-300) / (2 * np.pi * here[:, 0].sum() + 1e-300)
             apart = np.hypot(here[:, 2:] - there[:, 2], scale * (here[:, 1:2] - there[:, 1]))
+            if all("azimuthal_orders" in outcomes[i] for i in (own, known)):
+                apart += np.not_equal.outer(
+                    *(outcomes[i]["azimuthal_orders"] for i in (own, known))
+                )
             for i, j in zip(*linear_sum_assignment(np.minimum(apart, 1.0)), strict=True):
                 labels[own][i] = labels[known][j] if apart[i, j] < 1 else -1
         for position, label in enumerate(labels[own]):
@@ -154,12 +204,17 @@ class Probability(Record):
     """A share of the samples, with its standard error and Wilson's 95% interval."""
 
     value: float
+    """The share, from 0 to 1."""
     error: float
+    """Its standard error, were the samples independent."""
     lower: float
+    """The lower end of the interval."""
     upper: float
+    """The upper end."""
 
     @classmethod
     def of(cls, hits: int, count: int) -> Self:
+        """Return that of so many `hits` among `count` samples."""
         from scipy.stats import binomtest
 
         share, interval = hits / count, binomtest(hits, count).proportion_ci(method="wilson")

@@ -19,6 +19,7 @@ from romflame.errors import InputError
 from romflame.hooks import Registry
 from romflame.settings import Overrides
 from romflame.studies.checkpoint import Checkpoint
+from romflame.studies.derivatives import Load
 from romflame.studies.parallel import Job, Outcome, Workers
 from romflame.version import __version__
 
@@ -32,15 +33,31 @@ class Variants:
         self.case = case.model_copy(update={"reference": None})
         self._flame, self._registry = flame, registry
         self._loaders: dict[str, CaseLoader] = {}
+        self._last: Combustor | None = None
 
-    def loaded(self, overrides: Overrides) -> Combustor:
+    def loaded(
+        self, overrides: Overrides, like: Combustor | None = None, member: int | None = None
+    ) -> Combustor:
+        """With one `member` of each flame ensemble, if that is given.
+
+        The acoustics are kept from `like`, or else from the last variant, if they are the same.
+        """
         case = self.case.updated(overrides)
         of_flames = repr([item for item in overrides.items() if item[0].startswith("flames")])
         if of_flames not in self._loaders and len(self._loaders) >= 32:
             del self._loaders[next(iter(self._loaders))]
-        loader = self._loaders.setdefault(of_flames, CaseLoader(case, self._registry))
+        if of_flames not in self._loaders:
+            self._loaders[of_flames] = CaseLoader(case, self._registry)
+        loader = self._loaders[of_flames]
         loader.case = case
-        return build_combustor(loader, self._flame)
+        whole = self._last = build_combustor(loader, self._flame, like or self._last)
+        if member is None or all(len(model.members) == 1 for model in whole.flames):
+            return whole
+        return whole.with_flames([m.members[member % len(m.members)] for m in whole.flames])
+
+    def around(self, overrides: Overrides, member: int | None = None) -> Load:
+        """What builds the neighbours of one variant."""
+        return lambda further, like: self.loaded({**overrides, **further}, like, member)
 
     def fingerprint(self, first: Combustor) -> str:
         """Changes with anything that could change a result, so that no stale point is reused."""

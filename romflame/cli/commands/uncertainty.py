@@ -11,6 +11,7 @@ from romflame.cli.options import (
     Figures,
     Flames,
     Json,
+    MaxFrequency,
     Out,
     Scheduler,
     Set,
@@ -21,9 +22,14 @@ from romflame.cli.output import checkpoint_for, complete, folder_for
 
 def uncertainty(
     case: CaseFile,
+    over: Annotated[
+        str, typer.Option(help="run, or modes for the probability of instability alone.")
+    ] = "run",
     samples: Annotated[
         int | None, typer.Option(help="[default: each member, or 128 with uncertain values]")
     ] = None,
+    min_frequency: Annotated[float, typer.Option(metavar="HZ", help="Over modes.")] = 0.0,
+    max_frequency: MaxFrequency = None,
     workers: Cores = None,
     scheduler: Scheduler = None,
     flame: Flames = None,
@@ -32,16 +38,20 @@ def uncertainty(
     as_json: Json = False,
     report: Figures = True,
 ) -> None:
-    """Every member of an ensemble through the combustor."""
+    """Every member of an ensemble, and uncertain values, through the combustor."""
     folder = folder_for(case, out)
-    checkpoint = checkpoint_for(folder, case, samples, flame, changes)
+    window = min_frequency, max_frequency
+    checkpoint = checkpoint_for(folder, case, over, window, samples, flame, changes)
     complete(
         romflame.UncertaintyResult,
         lambda progress: romflame.uncertainty(
             case,
             flame,
             overrides(changes),
+            over=over,  # type: ignore[arg-type]
             samples=samples,
+            min_frequency=min_frequency,
+            max_frequency=max_frequency,
             workers=workers,
             scheduler=scheduler,
             checkpoint=checkpoint,

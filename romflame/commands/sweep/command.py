@@ -18,7 +18,7 @@ from romflame.commands.modes import modes
 from romflame.commands.run.outcomes import reached_from_rest
 from romflame.commands.run.summaries import brief, sample
 from romflame.commands.sweep.result import SweepPoint, SweepResult
-from romflame.commands.uncertainty import MOST_SAMPLES, Sampling, summary_of
+from romflame.commands.uncertainty import summary_of
 from romflame.errors import InputError, choices, located
 from romflame.freqdomain.linear_stability import LinearStability
 from romflame.hooks import Registry
@@ -27,6 +27,7 @@ from romflame.settings import NonNegative, Overrides, Positive, Settings, given_
 from romflame.studies.checkpoint import Checkpoint
 from romflame.studies.parallel import Job, Outcome, Workers, outcome_of
 from romflame.studies.points import PointTable, TableLike
+from romflame.studies.sampling import MOST_SAMPLES, Sampling
 from romflame.studies.variants import Study, Variants, portable, warnings_of
 
 MOST_POINTS = 100_000
@@ -114,7 +115,7 @@ def sweep(
         sampling = Sampling.of(variants, variants.loaded(values), options.get("samples"))
         return partial(
             _ensemble,
-            [sampling.combustor(i, values) for i in range(len(sampling.values))],
+            [portable(sampling.combustor(i, values)) for i in range(len(sampling.values))],
             sampling.values,
         )
 
@@ -264,7 +265,7 @@ def _modes(combustor: Combustor, **options: Any) -> Outcome:
 
 def _cycles(combustor: Combustor, **options: Any) -> Outcome:
     result = cycles(combustor, **options)
-    kept = {"frequency", "amplitude", "in_range"}
+    kept = {"frequency", "amplitude", "in_range", "pattern"}
     outcome = {
         "state": result.state,
         "cycles": [cycle.model_dump(include=kept | {"stable"}) for cycle in result.cycles],

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 
 from romflame.commands.modes import Mode
+from romflame.commands.run.ramps import Transition
 from romflame.io import Variable, csv_text
 from romflame.io.output_folder import Content
 from romflame.page.tables import Table, counted
 from romflame.provenance import Provenance
+from romflame.results.pattern import Pattern
 from romflame.results.result import Record, Result
-from romflame.studies.statistics import Spread
+from romflame.studies.statistics import Spread, further_figures
 
 _FIGURES = {
     "frequency": "Hz",
@@ -35,6 +38,13 @@ class Branch(Record):
     """Whether nothing grows on top of it."""
     in_range: bool
     """Whether it lies within the band and the amplitude range of every flame model."""
+    pattern: Pattern | None = None
+    """Its shape around a ring."""
+
+    @property
+    def wave(self) -> tuple[str, int] | None:
+        """The kind and the order of its pattern, which tell a ring's branches apart."""
+        return (self.pattern.kind, self.pattern.order) if self.pattern else None
 
 
 class SweepPoint(Record):
@@ -66,6 +76,14 @@ class SweepPoint(Record):
     """Over modes: all of them."""
     cycles: tuple[Branch, ...] | None = None
     """Over cycles: all of them."""
+    pattern: Pattern | None = None
+    """The shape of the oscillation around a ring."""
+    onset: Transition | None = None
+    """Where a ramp makes rest unstable, and when the oscillation follows."""
+    extinction: Transition | None = None
+    """Where a ramp makes rest stable, and when the oscillation dies."""
+    rms: dict[str, float] | None = None
+    """The level of each signal in a noisy run."""
     error: str | None = None
     """Why the point failed, if it did."""
     warnings: tuple[str, ...] = ()
@@ -127,7 +145,11 @@ class SweepResult(Result):
 
     def _columns(self) -> dict[str, list[Any]]:
         before, after = _fields(self.points, "direction", "state"), ("in_range", "error")
-        return _values(self.points) | before | _figures(self.points) | _fields(self.points, *after)
+        parts = {"pattern", "onset", "extinction", "rms"}
+        each = [further_figures(point.model_dump(include=parts)) for point in self.points]
+        further = {name: [row.get(name) for row in each] for name in dict.fromkeys(chain(*each))}
+        figures = _figures(self.points) | further
+        return _values(self.points) | before | figures | _fields(self.points, *after)
 
     def tables(self) -> list[Table]:
         columns = self._columns()
