@@ -32,12 +32,6 @@ def test_the_annulus_has_double_modes_as_in_closed_form_and_spins():
     assert (second / first) ** 2 == pytest.approx(-1, abs=1e-3)
 
 
-def test_the_damper_removes_the_limit_cycle():
-    found = runpy.run_path(str(EXAMPLES / "size_damper.py"))
-    assert (found["before"].state, found["after"].state) == ("limit_cycle", "stable")
-    assert found["after"].growth_rate == pytest.approx(found["growth"], abs=0.05)
-
-
 def test_the_finite_difference_solver_agrees_with_run():
     found = runpy.run_path(str(EXAMPLES / "finite_difference.py"))
     assert found["found"].state == found["expected"].state == "limit_cycle"

@@ -1,0 +1,1 @@
+"""`optimise`: choose keys within bounds so that the combustor is as stable as it can be."""
