@@ -1,6 +1,7 @@
 """`train`: split the records, let a trainer fit, and check what it made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -17,10 +18,11 @@ from romflame.io import ModelInfo, Variable, model_bytes, new_session
 from romflame.learning.assessment import Assessment
 from romflame.learning.excitation import amplitude_range, covered_regions
 from romflame.learning.leakage import check_leakage
-from romflame.learning.metrics import Predictor, References, assessed, cautions, stray_gain
+from romflame.learning.metrics import Predictor, References, Scored, assessed, cautions, stray_gain
 from romflame.learning.preparation import Prepared, prepare, provenance_of
+from romflame.learning.records import WHOLE
 from romflame.learning.schema import Training, TrainingLike, training_table
-from romflame.learning.splits import is_trained_on
+from romflame.learning.splits import final_windows, is_kept_out, is_trained_on
 from romflame.learning.trainer import Fitted, Task, Trainer, trainer_of
 from romflame.learning.windows import Windows
 from romflame.page.tables import Table, fact_tables
@@ -32,20 +34,27 @@ if TYPE_CHECKING:
 
 
 class TrainResult(Assessment, ModelResult):
+    """A trained flame model, its scores on held-out data, and the leakage check."""
+
     kind: ClassVar[str] = "train"
     figures: ClassVar[str | None] = "romflame.report.train:drawings"
 
     trainer: str
+    """The name of the trainer."""
+    final_fit: bool = False
+    """Whether the saved model was fitted again to all sets, after the losses had been taken."""
     facts: dict[str, Any] = Field(default_factory=dict)
     """What the trainer says of its fit."""
     coverage: tuple[tuple[float, float, float, float], ...] = ()
-    """Where the training set has forcing: from and to in Hz, and between which amplitudes."""
+    """Where the model has seen forcing: from and to in Hz, and between which amplitudes."""
     velocity: float | None = None
     """The mean of u in m/s, if the records were raw."""
     caveats: tuple[str, ...] = ()
+    """Limits of the model that every verdict with it repeats."""
 
     def headline(self) -> str:
-        return " ".join([super().headline(), *self.caveats])
+        final = "After these scores were taken, the model was fitted again to all sets."
+        return " ".join([super().headline(), *[final] * self.final_fit, *self.caveats])
 
     @cached_property
     def flame(self) -> FlameModel:
@@ -62,15 +71,33 @@ def train(
     training: TrainingLike,
     overrides: Overrides | None = None,
     *,
+    more_records: Sequence[Any] = (),
     registry: Registry | None = None,
     progress: Progress | None = None,
 ) -> "TrainResult | TableTrainResult":
     """Train a flame model on `[[records]]`, or an ensemble on a `[table]`.
 
-    `training` is a training file, a dict of its keys, a list of records, or a result of `force`.
-    In a record, `u`, `q` and `time` may be arrays.
+    Parameters
+    ----------
+    training
+        A training file, a dict of its keys, a list of records, or a result of `force`. In a
+        record, `u`, `q` and `time` may be arrays.
+    overrides
+        Values for dotted keys of the training file, such as {"model.effort": 2}.
+    more_records
+        Records to add to those of `training`, such as the runs of `confirm`: data files, training
+        files, or dicts.
+    registry
+        The plugins to use, by default those that are installed.
+    progress
+        Called as `progress(done, total)` while the trainer works.
+
+    Returns
+    -------
+    TrainResult or TableTrainResult
+        The report. Its `model` is the content of the ONNX file, and `save` writes both.
     """
-    table, source = training_table(training, overrides)
+    table, source = training_table(training, overrides, more_records)
     if "table" in table and "records" not in table:
         from romflame.tabular.training import train_table
 
@@ -96,8 +123,22 @@ def _trained(
     references = References.load(settings.compare, loader, windows.taps * windows.dt)
     leakage = check_leakage(prepared.recordings, sets, prepared.periodic)
     fitted = trainer.fit(Task(windows.alone(), sets["validation"].alone(), prepared.band, progress))
-    provenance = provenance_of(settings, trainer, loader)
+    provenance, origin = (
+        provenance_of(settings, trainer, loader),
+        f"the trainer {settings.trainer!r}",
+    )
+    with located(origin):
+        scored = Scored.of(prepared, _checked(fitted, windows))
     trained_on = [each for each in prepared.recordings if is_trained_on(each)]
+    fingerprints = [each.fingerprint for each in trained_on]
+    # Only now, with every score taken, may the trainer see the held-out sets.
+    if final_fit := trainer.final_fit and fitted.final_fit:
+        windows = final_windows(prepared.recordings, sets)
+        final = final_fit(windows.alone())
+        fitted = replace(final, facts={**fitted.facts, **final.facts})
+        fingerprints += [e.fingerprint + WHOLE for e in prepared.recordings if not is_kept_out(e)]
+        with located(origin):
+            _checked(fitted, windows)
     velocities = [each.velocity for each in trained_on if each.velocity]
     info = ModelInfo(
         dt=windows.dt,
@@ -106,16 +147,16 @@ def _trained(
         amplitude_range=amplitude_range(windows),
         provenance=provenance.without_folders(),
         details={
-            "records": [each.fingerprint for each in trained_on],
+            "records": fingerprints,
             "coverage": covered_regions(windows, prepared.band),
             "velocity": float(np.median(velocities)) if velocities else None,
             "caveats": fitted.caveats,
         },
     )
-    with located(f"the trainer {settings.trainer!r}"):
-        content, predict = _checked(fitted, info, windows)
-        flame = flame_in(content)
-    fields = assessed(prepared, leakage, flame, settings.trainer, predict, references)
+    with located(origin):
+        flame = flame_in(model_bytes(fitted.graph, info))
+    fields = assessed(prepared, leakage, scored, flame, settings.trainer, windows, references)
+    fields |= {"final_fit": bool(final_fit)}
     evidence = {key: info.details[key] for key in ("coverage", "velocity", "caveats")}
     result = TrainResult(**fields, **evidence, trainer=settings.trainer, facts=dict(fitted.facts))
     lasting = tuple(_lasting_cautions(result))
@@ -131,11 +172,10 @@ def _trained(
     return result.model_copy(update=changes)
 
 
-def _checked(fitted: Fitted, info: ModelInfo, windows: Windows) -> tuple[bytes, Predictor]:
-    """The file's content, and the mean of its members as onnxruntime alone gives it."""
+def _checked(fitted: Fitted, windows: Windows) -> Predictor:
+    """The mean of the graph's members, as onnxruntime alone gives it."""
     try:
-        content = model_bytes(fitted.graph, info)
-        session = new_session(content)
+        session = new_session(model_bytes(fitted.graph, ModelInfo()))
         trial = session.run(["q"], {"u_history": windows[[0, -1]].histories()})[0]
         if trial.ndim != 2 or len(trial) != 2 or not np.isfinite(trial).all():
             raise ValueError(f"found {trial!r:.80} for two histories")
@@ -151,7 +191,7 @@ def _checked(fitted: Fitted, info: ModelInfo, windows: Windows) -> tuple[bytes, 
         )
         return np.concatenate([q.mean(axis=1, dtype=float) for (q,) in answers])
 
-    return content, predict
+    return predict
 
 
 def _lasting_cautions(result: TrainResult) -> Iterator[str]:

@@ -16,8 +16,9 @@ from romflame.hooks import Registry
 from romflame.io.output_folder import Content
 from romflame.learning.assessment import Assessment
 from romflame.learning.leakage import check_leakage
-from romflame.learning.metrics import References, assessed, cautions
+from romflame.learning.metrics import References, Scored, assessed, cautions
 from romflame.learning.preparation import Prepared, prepare, provenance_of
+from romflame.learning.records import WHOLE
 from romflame.learning.schema import Training, TrainingLike, training_table
 from romflame.learning.trainer import trainer_of
 from romflame.provenance import Provenance
@@ -27,6 +28,8 @@ from romflame.settings import Overrides, validated
 
 
 class ValidateResult(Assessment):
+    """The scores of a given flame model on records, and the audit of their split."""
+
     kind: ClassVar[str] = "validate"
     figures: ClassVar[str | None] = "romflame.report.train:drawings"
     other_files: ClassVar[tuple[str, ...]] = ("validate.json",)
@@ -44,11 +47,29 @@ def validate(
     progress: Progress | None = None,
     registry: Registry | None = None,
 ) -> ValidateResult:
-    """Drive a flame model with recorded u, and hold it to the recorded q.
+    """Drive a flame model with recorded u, and score it against the recorded q.
 
-    `model` is what `load_flame` takes, and `records` what `train` takes. They are split if they
-    name a trainer, a split or rows; otherwise they are all one test set. Overrides that start
-    with "flames." go to the model, which is "flames.given" if it is a file.
+    Parameters
+    ----------
+    model
+        What `load_flame` takes: a model file, a case, a table with a `type`, or a flame object.
+    records
+        What `train` takes. They are split into sets if they name a trainer, a split or rows.
+        Otherwise they are all one test set.
+    flame
+        The name of a flame, if `model` is a case.
+    overrides
+        Values for dotted keys. Those that start with "flames." go to the model, which is
+        "flames.given" if it is a file. The others go to the records.
+    progress
+        Called as `progress(done, total)` after each record.
+    registry
+        The plugins to use, by default those that are installed.
+
+    Returns
+    -------
+    ValidateResult
+        The mean squared error of q and R² on each set, beside those of a linear filter.
     """
     own = {key: value for key, value in (overrides or {}).items() if key.startswith("flames.")}
     loaded, name, origin = resolve_flame(model, flame, own, registry)
@@ -63,7 +84,8 @@ def validate(
         references = References.load(settings.compare, loader, loaded.traits.memory)
         leakage = check_leakage(prepared.recordings, prepared.sets, prepared.periodic)
         q = _driven(loaded, prepared, progress)
-        fields = assessed(prepared, leakage, loaded, name, lambda each: q[each.ends], references)
+        scored = Scored.of(prepared, lambda each: q[each.ends])
+        fields = assessed(prepared, leakage, scored, loaded, name, prepared.known, references)
     result, used = ValidateResult(**fields), provenance_of(settings, None, loader)
     traits = loaded.traits
     warnings = distinct(
@@ -113,7 +135,12 @@ def _driven(flame: FlameModel, prepared: Prepared, progress: Progress | None) ->
 def _seen_before(prepared: Prepared, flame: FlameModel) -> Iterator[str]:
     trained_on = {record for member in flame.members for record in member.traits.trained_on}
     for each in prepared.recordings:
-        if each.keys.set in ("test", "reference") and each.fingerprint in trained_on:
+        if each.fingerprint + WHOLE in trained_on and each.keys.set != "train":
+            yield (
+                f"The model was trained on all of {each.name}, so this is no test. The held-out "
+                "scores are in the report of its training."
+            )
+        elif each.keys.set in ("test", "reference") and each.fingerprint in trained_on:
             yield (
                 f"The model was trained on {each.name}, so this is no test. To score its sets "
                 "apart, give the file a `trainer` or a `[split]`."

@@ -1,6 +1,7 @@
 """What the forcing in a record covers: its band, its amplitudes, and whether it repeats."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 from math import ceil
 
 import numpy as np
@@ -10,6 +11,9 @@ from romflame.arrays import Reals
 from romflame.flame.coverage import Region, bridged
 from romflame.learning.windows import Windows
 from romflame.signals.resample import PASS_BAND
+
+_SLICES = 16
+"""The parts of the band in which the largest amplitude is found separately."""
 
 
 def forcing_band(u: Reals, dt: float) -> float:
@@ -79,9 +83,33 @@ def covered_regions(windows: Windows, band: float) -> tuple[Region, ...]:
             high = float(frequency[last - 1]) - blur
             high = band if high > band - 3 * blur else high
             if low < high:
-                regions.append(Region(round(low, 1), round(high, 1), *amplitude_range(own)))
+                regions += _by_amplitude(own, low, high, band)
     # A response changes over about one over its duration, so a narrower gap can be bridged.
     return bridged(dict.fromkeys(regions), 0.5 / history)
+
+
+def _by_amplitude(windows: Windows, low: float, high: float, band: float) -> Iterator[Region]:
+    """The frequencies from `low` to `high`, in parts wherever some were forced much less hard.
+
+    A window counts at the frequencies that are within 6 dB of its strongest.
+    """
+    windows, (smallest, largest) = windows.at_most(4000), amplitude_range(windows)
+    every = max(1, int(1 / (8 * band * windows.dt)))
+    histories, amplitudes = windows.histories(every), local_amplitudes(windows)
+    size = 4 * histories.shape[1]
+    spectra = abs(np.fft.rfft(histories * np.hanning(histories.shape[1]), size))
+    strong = spectra >= 0.5 * spectra.max(axis=1, keepdims=True)
+    edges = np.linspace(low, high, ceil(_SLICES * (high - low) / band) + 1)
+    lines = np.rint(edges * size * every * windows.dt).astype(int)
+    reached = [
+        amplitudes[strong[:, a : b + 1].any(axis=1)].max(initial=0) for a, b in pairwise(lines)
+    ]
+    halvings = np.log2(largest / np.maximum(reached, smallest).clip(1e-30, largest)).astype(int)
+    for count, run in groupby(range(len(halvings)), lambda i: halvings[i]):
+        places = list(run)
+        most = float(f"{max(smallest, *(reached[i] for i in places)):.3g}") if count else largest
+        first, last = edges[[places[0], places[-1] + 1]].round(1).tolist()
+        yield Region(first, last, smallest, most)
 
 
 def mismatch(first: Reals, second: Reals) -> tuple[Reals, Reals]:

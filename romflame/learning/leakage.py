@@ -24,8 +24,9 @@ _INDISTINCT = 0.01
 """Where even unseen windows come this near, as with binary forcing, similarity tells nothing."""
 _FEWEST_HISTORIES = 8
 """The similarity of fewer windows than fill so many histories is a matter of chance."""
-_SAME = 4e-4
-"""Signals that differ by less than this share of their variance are copies."""
+_SAME, _SAME_IF_PERIODIC = 4e-4, 1e-6
+"""Signals that differ by less than this share of their variance are copies. Separate periodic
+runs, such as those of `confirm`, come much closer than broadband ones do."""
 
 
 class Leakage(Record):
@@ -150,13 +151,14 @@ def _are_copies(first: FlameRecord, second: FlameRecord, taps: int, periodic: bo
     best = np.lexsort((-overlaps, differences.round(5)))[0]
     shift = (int(best) + 1 - len(second.u[::stride])) * stride
     pairs = (first.u, second.u), (first.q, second.q)
-    return all(_agree(a[max(shift, 0) :], b[max(-shift, 0) :]) for a, b in pairs)
+    share = _SAME_IF_PERIODIC if periodic else _SAME
+    return all(_agree(a[max(shift, 0) :], b[max(-shift, 0) :], share) for a, b in pairs)
 
 
-def _agree(a: Reals, b: Reals) -> bool:
+def _agree(a: Reals, b: Reals, share: float) -> bool:
     """Up to their means, and a shift by part of a step."""
     count = min(len(a), len(b))
     a, b = a[:count] - a[:count].mean(), b[:count] - b[:count].mean()
     slope, difference = np.gradient(a + b), a - b
     left = difference @ difference - (difference @ slope) ** 2 / (slope @ slope + 1e-300)
-    return bool(left < _SAME * (a @ a))
+    return bool(left < share * (a @ a))

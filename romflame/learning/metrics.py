@@ -46,33 +46,52 @@ class References:
         return cls(flame, [measured_sine(each, settling) for each in whole])
 
 
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A model's errors on each set, beside those of the best linear filter."""
+
+    sets: dict[SetName, Windows]
+    errors: Mapping[SetName, Reals]
+    baseline: Scores
+    excerpt: dict[str, Variable]
+
+    @classmethod
+    def of(cls, prepared: Prepared, predict: Predictor) -> "Scored":
+        known = prepared.known
+        taps, most = fitted_taps(known, prepared.band), _MOST_VALUES // known.taps
+        sets = {name: each.at_most(most) for name, each in prepared.sets.items()}
+        predictors = [_levelled(each, sets) for each in (predict, lambda windows: windows @ taps)]
+        errors, linear = ({n: p(s) - s.targets for n, s in sets.items()} for p in predictors)
+        return cls(sets, errors, _scores(sets, linear), _excerpt(prepared, *predictors))
+
+
 def assessed(
     prepared: Prepared,
     leakage: Leakage,
+    scored: Scored,
     flame: FlameModel,
     name: str,
-    predict: Predictor,
+    known: Windows,
     references: References,
 ) -> dict[str, Any]:
-    """The fields of an `Assessment`, but for its warnings and provenance."""
-    known = prepared.known
-    taps = fitted_taps(known, prepared.band)
-    sets = {name: each.at_most(_MOST_VALUES // known.taps) for name, each in prepared.sets.items()}
-    predictors = [_levelled(each, sets) for each in (predict, lambda windows: windows @ taps)]
-    errors, baseline = ({n: p(each) - each.targets for n, each in sets.items()} for p in predictors)
+    """The fields of an `Assessment`, except its warnings and provenance.
+
+    `known` are the windows that `flame` was fitted to, or else those that it was scored on.
+    """
+    sets, errors = scored.sets, scored.errors
     scores, covered = _scores(sets, errors), amplitude_range(known)
     describing, arrays = describe(flame, prepared.band, covered, references.flame, references.sines)
     if {"test", "reference"} <= sets.keys():
         gap = scores.losses["reference"] / max(scores.losses["test"], 1e-300)
         leakage = leakage.model_copy(update={"loss_gap": gap})
     counts, edges = np.histogram(local_amplitudes(known), 40)
-    arrays |= _time_line(prepared) | _excerpt(prepared, *predictors)
+    arrays |= _time_line(prepared) | scored.excerpt
     arrays["covered.amplitude"] = Variable((edges[1:] + edges[:-1]) / 2, ("covered.amplitude",))
     arrays["covered.share"] = Variable(counts / counts.sum(), ("covered.amplitude",))
     kernel = flame.members[0].kernel(flame.traits.dt or known.dt)
     return dict(scores) | {
         "members": len(flame.members),
-        "baseline": _scores(sets, baseline),
+        "baseline": scored.baseline,
         "leakage": leakage,
         "windows": {name: len(each) for name, each in prepared.sets.items()},
         "dt": known.dt,

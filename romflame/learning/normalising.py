@@ -8,8 +8,11 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.errors import InputError, located
-from romflame.learning.records import FlameRecord, is_raw
+from romflame.hooks import Registry, installed_registry
+from romflame.learning.records import FlameRecord, is_raw, read_records
+from romflame.learning.schema import Training, TrainingLike, training_table
 from romflame.learning.splits import is_trained_on
+from romflame.settings import validated
 
 _BLOCKS = 16
 
@@ -34,6 +37,17 @@ def normalised(recordings: Sequence[FlameRecord], parts: Sequence[slice]) -> lis
             replace(each, u=each.u / u - 1, q=each.q / q - 1, means=(u, q), centred=centred)
         )
     return results
+
+
+def whole_records(source: TrainingLike, registry: Registry | None) -> list[FlameRecord]:
+    """Records that are not split into sets, read and normalised."""
+    table, path = training_table(source)
+    if table.get("records") == []:
+        return []
+    with located(path):
+        keys = validated(Training, {"records": table.get("records", [])}, path and path.parent)
+        records = read_records(keys.records, (registry or installed_registry()).readers)
+        return normalised(records, [slice(None)] * len(records))
 
 
 def _pooled(own: _Mean, others: Sequence[_Mean]) -> float:

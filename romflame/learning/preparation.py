@@ -14,7 +14,14 @@ from romflame.learning.fir_identification import longest_history, response_span
 from romflame.learning.normalising import normalised
 from romflame.learning.records import FlameRecord, read_records
 from romflame.learning.schema import Split, Training
-from romflame.learning.splits import Sets, as_windows, fitting_part, is_trained_on, split_windows
+from romflame.learning.splits import (
+    Sets,
+    as_windows,
+    fitting_part,
+    is_trained_on,
+    split_windows,
+    with_short_ones_whole,
+)
 from romflame.learning.trainer import Trainer
 from romflame.learning.windows import Windows
 from romflame.provenance import Provenance
@@ -50,6 +57,10 @@ def prepare(
     so that the model gets u as it was recorded, and a row keeps its meaning."""
     split = training.split
     recordings = read_records(training.records, loader.registry.readers)
+    # Where the history is found from the records, all have had a say in it, and none is a test.
+    if known_history := sampling.history or history:
+        needed = _shortest_split(known_history, split)
+        recordings = with_short_ones_whole(recordings, split, needed, deal=True)
     recordings = normalised(recordings, [fitting_part(each, split) for each in recordings])
     loader.uses(*(file for each in recordings for file in each.files))
     seen = _seen_parts(recordings, split)
@@ -79,6 +90,8 @@ def prepare(
             f"{_MOST_PERIODS} periods at {band:g} Hz, found {history:g} s"
         )
     recordings = [each.at_step(dt) for each in recordings]
+    needed = _shortest_split(history + 2 * dt * max(each.blur for each in recordings), split)
+    recordings = with_short_ones_whole(recordings, split, needed, deal=False)
     sets = split_windows(recordings, split, taps)
     periodic = [i for i, each in enumerate(recordings) if is_periodic(each.u, dt, band, history)]
     return Prepared(recordings, sets, band, suggested, tuple(periodic))
@@ -93,6 +106,11 @@ def provenance_of(training: Training, trainer: Trainer | None, loader: CaseLoade
     if trainer:
         settings["model"] = trainer.model_dump(mode="json", exclude_none=True, fallback=repr)
     return Provenance(settings=settings, files=loaded.files)
+
+
+def _shortest_split(history: float, split: Split) -> float:
+    """The duration in s of a record whose smallest block holds one window, and a little more."""
+    return 1.3 * history / min(filter(None, split.shares))
 
 
 def _seen_parts(recordings: Sequence[FlameRecord], split: Split) -> list[FlameRecord]:

@@ -24,6 +24,8 @@ from romflame.settings import given_keys
 from romflame.signals.resample import REACH, evenly_spaced, resampled
 
 _FEWEST_SAMPLES = 16
+WHOLE = "/whole"
+"""In a model file, this follows the fingerprint of a record whose every set was fitted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,8 @@ class FlameRecord:
     blur: int = 0
     """Over how many samples to either side resampling has spread each of the file's."""
     unit_of_u: str | None = None
+    dealt: bool = False
+    """Whether romflame chose its set, because it is too short to split."""
 
     @property
     def duration(self) -> float:

@@ -1,8 +1,8 @@
 """The keys of a training file with `[[records]]`, as typed objects."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol, Self, get_args, runtime_checkable
+from typing import Annotated, Any, Literal, Protocol, Self, TypeGuard, get_args, runtime_checkable
 
 import numpy as np
 from pydantic import (
@@ -15,9 +15,17 @@ from pydantic import (
     model_validator,
 )
 
-from romflame.errors import InputError
+from romflame.errors import InputError, located
 from romflame.io import Channel, DataFile
-from romflame.settings import InputPath, NonNegative, Overrides, Settings, overridden, read_toml
+from romflame.settings import (
+    InputPath,
+    NonNegative,
+    Overrides,
+    Settings,
+    overridden,
+    read_toml,
+    validated,
+)
 
 SetName = Literal["train", "validation", "test", "reference"]
 SETS: tuple[SetName, ...] = get_args(SetName)
@@ -151,26 +159,50 @@ TrainingLike = str | Path | Mapping[str, Any] | list[Any] | tuple[Any, ...] | Re
 
 
 def training_table(
-    source: TrainingLike, overrides: Overrides | None = None
+    source: TrainingLike, overrides: Overrides | None = None, more: Sequence[Any] = ()
 ) -> tuple[dict[str, Any], Path | None]:
     """The keys with their overrides, and the training file if there is one."""
     path, table = None, source
-    if isinstance(source, str | Path) and Path(source).suffix.lower() == ".toml":
-        path, table = Path(source).absolute(), read_toml(Path(source))
-        if table.keys() & {"elements", "acoustics"}:
-            raise InputError(f"{source}: expected a training file, found a case file")
+    if _is_training_file(source):
+        path, table = Path(source).absolute(), _read_training_file(Path(source))
     elif not isinstance(source, Mapping):
         table = {"records": list(source) if isinstance(source, list | tuple) else [source]}
     assert isinstance(table, Mapping)
     table = dict(table)
     if "records" in table:
         table["records"] = _record_tables(table["records"])
+    if more:
+        if not isinstance(table.get("records"), list):
+            raise InputError("further records were given, but the training has no [[records]]")
+        # Unlike the file's own paths, these start in the working directory.
+        added = validated(Training, {"records": _record_tables(more)}, Path.cwd())
+        table["records"] += added.records
     if isinstance(compare := table.get("compare"), Mapping) and "records" in compare:
         table["compare"] = {**compare, "records": _record_tables(compare["records"])}
     return overridden(table, overrides), path
 
 
+def _is_training_file(source: object) -> TypeGuard[str | Path]:
+    return isinstance(source, str | Path) and Path(source).suffix.lower() == ".toml"
+
+
+def _read_training_file(path: Path) -> dict[str, Any]:
+    table = read_toml(path)
+    if table.keys() & {"elements", "acoustics"}:
+        raise InputError(f"{path}: expected a training file, found a case file")
+    return table
+
+
+def _records_in(path: Path) -> list[RecordKeys]:
+    """The records of a training file, whose paths start in its own folder."""
+    table = {"records": _read_training_file(path).get("records", [])}
+    with located(path):
+        return list(validated(Training, table, path.absolute().parent).records)
+
+
 def _record_tables(records: Any) -> Any:
+    if _is_training_file(records):
+        return _records_in(Path(records))
     if isinstance(records, str | Path):
         return [{"path": records}]
     if isinstance(records, list | tuple):

@@ -1,6 +1,7 @@
 """Which windows of the records go to which set."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +14,48 @@ from romflame.learning.windows import Windows
 
 Sets = dict[SetName, Windows]
 """The sets that have any windows, in their usual order."""
+
+
+def with_short_ones_whole(
+    recordings: Sequence[FlameRecord], split: Split, needed: float, deal: bool
+) -> list[FlameRecord]:
+    """Records under `needed` seconds are too short to split, and go whole to the training set.
+
+    If that leaves none to split, and `deal` allows it, they are dealt out to all sets.
+    """
+    free = [i for i, each in enumerate(recordings) if not (each.keys.set or each.keys.rows)]
+    short = [i for i in free if recordings[i].duration < needed]
+    names = dict[int, SetName].fromkeys(short, "train")
+    if len(short) == len(recordings):
+        if not deal or len(short) < len(SETS):
+            return list(recordings)
+        counts = [max(round(share * len(short)), share > 0) for share in split.shares[1:]]
+        held_out = [name for name, n in zip(SETS[1:], counts, strict=True) for _ in range(n)]
+        order = np.random.default_rng(split.seed).permutation(short).tolist()
+        names |= zip(order[1:], held_out, strict=False)
+    return [
+        replace(each, keys=each.keys.model_copy(update={"set": names[i]}), dealt=True)
+        if i in names
+        else each
+        for i, each in enumerate(recordings)
+    ]
+
+
+def is_kept_out(recording: FlameRecord) -> bool:
+    """Whether the user has set a record, or rows of it, aside even from the final fit."""
+    tested = recording.keys.set in ("test", "reference") and not recording.dealt
+    return tested or bool(recording.given)
+
+
+def final_windows(recordings: Sequence[FlameRecord], sets: Sets) -> Windows:
+    """Every window that the final fit may use, those across the borders of blocks included."""
+    train = sets["train"]
+    ends = [train.ends, sets["validation"].ends] + [
+        start + np.arange(train.taps - 1, len(each.u))
+        for start, each in zip(train.starts, recordings, strict=True)
+        if not is_kept_out(each)
+    ]
+    return train.at_places(np.unique(np.concatenate(ends)))
 
 
 def fitting_part(recording: FlameRecord, split: Split) -> slice:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -70,6 +70,12 @@ class Windows:
     def at_most(self, count: int) -> Self:
         """So many windows, spread evenly."""
         return self[np.arange(count) * len(self) // count] if len(self) > count else self
+
+    def frequency_below(self, share: Reals | float) -> Any:
+        """The frequency in Hz below which this share of the variance of u lies."""
+        u = self.u[self.samples()]
+        power = np.cumsum(abs(np.fft.rfft(u - u.mean())) ** 2, dtype=float)
+        return np.interp(share * power[-1], power, np.fft.rfftfreq(len(u), self.dt))
 
     def samples(self) -> Flags:
         """For each place, whether some window holds it."""

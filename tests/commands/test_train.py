@@ -46,7 +46,8 @@ def test_the_example_trains_saves_and_validates(command, tmp_path):
 
     status, again = command("validate slit/model.onnx slit.toml --out again --no-report")
     assert status == 0
-    assert again["losses"] == pytest.approx(report["losses"], rel=0.1)
+    assert again["losses"]["train"] == pytest.approx(report["losses"]["train"], rel=0.1)
+    assert sum("was trained on all of" in text for text in again["warnings"]) == 3
     _, unsplit = command("validate slit/model.onnx records/records.toml --out unsplit --no-report")
     assert sum("was trained on" in text for text in unsplit["warnings"]) == 3
 

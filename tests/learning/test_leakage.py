@@ -1,5 +1,4 @@
 import numpy as np
-import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -77,11 +76,30 @@ def test_held_out_data_has_no_say_in_means_band_history_or_weights():
     other = raw | {"u": raw["u"].copy(), "q": raw["q"].copy()}
     other["u"][28_000:] += 1 + np.sin(0.3 * np.arange(22_000))
     other["q"][28_000:] *= 2
-    first, second = (linear_fit(each, history=None) for each in (raw, other))
+    first, second, unfinished = (
+        romflame.train({"trainer": "fir", "model": {"final_fit": final}, "records": [each]})
+        for each, final in ((raw, True), (other, True), (other, False))
+    )
     assert (first.band, first.history) == (second.band, second.history)
-    taps = [onnx.numpy_helper.to_array(onnx.load_from_string(each.model).graph.initializer[0])
-            for each in (first, second)]  # fmt: skip
-    assert taps[0] == pytest.approx(taps[1], abs=1e-5)
+    assert first.losses["train"] == pytest.approx(second.losses["train"], rel=1e-3)
+    assert second.losses == unfinished.losses
+    assert transfer_error(unfinished.flame) < 0.02 < transfer_error(second.flame)
+    assert (second.final_fit, unfinished.final_fit) == (True, False)
+    assert "fitted again to all sets" in second.headline()
+
+
+def test_the_final_fit_gets_every_window_but_those_that_the_user_set_aside():
+    given = []
+
+    class Refitting(LeastSquares):
+        def fit(self, task):
+            first = super().fit(task)
+            return Fitted(first.graph, final_fit=lambda every: given.append(every) or first)
+
+    records = [RECORDS[0], RECORDS[1] | {"set": "test"}, delayed(2, duration=0.03)]
+    with_trainer(Refitting, records, model={"history": 0.008, "dt": DT})
+    assert np.bincount(given[0].records).tolist() == [10_000 - 79, 0, 300 - 79]
+    assert not given[0].u[10_000:20_000].any()
 
 
 def test_blocks_pass_with_any_trainer():

@@ -147,7 +147,6 @@ def replaced(table, index, value):
         (lambda table: replaced(table, (..., 2), 1.5), "'q' is constant.*sample 1 "),
         (lambda table: replaced(table, (slice(2000), 1), 0), "constant over.*`skip`"),
         (lambda table: table[:60], "samples.*more than the history"),
-        (lambda table: table[:400], "at least.*set = "),
     ],
 )
 def test_a_faulty_record_is_refused_with_its_file_and_place(tmp_path, change, words):
@@ -155,6 +154,11 @@ def test_a_faulty_record_is_refused_with_its_file_and_place(tmp_path, change, wo
     path = write(tmp_path / "faulty.csv", time=time, u=u, q=q)
     with pytest.raises(InputError, match=f"records.1.*faulty.csv.*{words}"):
         linear_fit(delayed(1, 0.3), {"path": path})
+
+
+def test_a_lone_record_that_is_too_short_to_split_is_refused():
+    with pytest.raises(InputError, match=r"records\.0.*at least.*set = "):
+        linear_fit(delayed(duration=0.04))
 
 
 RECORD = delayed(duration=0.3)

@@ -12,7 +12,10 @@ import romflame
 from records import BAND, DELAY, DT, delayed, linear_fit, transfer_error
 from rigs import SATURATING, burner
 from romflame import InputError
-from romflame_plugins.trainers.networks.teachers import _UNITS, _Recurrence
+from romflame.learning import Windows
+from romflame_plugins.trainers.networks.soap import Soap
+from romflame_plugins.trainers.networks.teacher_training import Sequences
+from romflame_plugins.trainers.networks.teachers import Teachers
 
 
 def saturating(u):
@@ -96,14 +99,46 @@ def test_a_seed_repeats_and_torch_is_left_as_it_was():
     assert before[1] == torch.get_num_threads()
 
 
-def test_the_written_out_gradient_of_the_recurrence_is_right():
-    width, generator = _UNITS + 2, torch.Generator().manual_seed(0)
-    inputs, *weights = (
-        0.3 * torch.randn(shape, dtype=torch.float64, generator=generator)
-        for shape in ((2, 4, 3, 2), (2, 2, width), (2, width, width), (2, width, 1))
+def test_the_written_out_gradient_of_the_teachers_is_right():
+    random, u = np.random.default_rng(0), np.float32(delayed(duration=0.1)["u"])
+    windows = Windows(
+        u, u, np.arange(39, 1000), 40, DT, np.array([0, 500]), np.array([True, False])
     )
-    weights = [each.requires_grad_() for each in weights]
-    assert torch.autograd.gradcheck(_Recurrence.apply, (inputs, *weights), fast_mode=True)
+    teachers = Teachers(windows, BAND, random.normal(size=(2, 40)))
+    sequences = Sequences(teachers, [windows] * 2, np.array([u, u]))
+    weights = [*teachers.initial(random), np.zeros((2, 1, 2), np.float32)]
+    weights[1][:, 0] = 0.3 * random.normal(size=weights[1][:, 0].shape)
+    lasts = np.array([[300, 530, 900], [200, 400, 800]])
+    errors, _, gradient = sequences.errors(weights, lasts)
+    factors = random.normal(size=errors.shape)
+    for i, found in enumerate(gradient(factors)):
+        step = np.float32(2e-4 * np.sign(found) * random.random(found.shape))
+        moved = (
+            [w + sign * step * 1 if j == i else w for j, w in enumerate(weights)]
+            for sign in (1, -1)
+        )
+        up, down = (np.sum(factors * sequences.errors(each, lasts)[0]) for each in moved)
+        assert np.sum(found * step) == pytest.approx((up - down) / 2, rel=5e-3)
+
+
+def test_the_optimiser_never_asks_an_accelerator_for_eigenvectors():
+    class OnMps(torch.Tensor):
+        """Like a tensor on Apple's GPUs, it has no eigh until it is moved to the CPU."""
+
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            if function is torch.linalg.eigh:
+                raise NotImplementedError("eigh is not implemented for mps")
+            result = super().__torch_function__(function, types, args, kwargs)
+            return torch.from_numpy(result.numpy()) if function is torch.Tensor.cpu else result
+
+    weights = torch.ones(1, 3, 2).as_subclass(OnMps)
+    with pytest.raises(NotImplementedError):
+        torch.linalg.eigh(weights.mT @ weights)
+    optimiser = Soap([weights], steps=100, rate=0.1, decay=0)
+    for _ in range(100):
+        optimiser.step([weights - 0.5])
+    assert weights.numpy() == pytest.approx(0.5, abs=0.02)
 
 
 @pytest.mark.parametrize("preset", ["paper", "paper_dropout"])

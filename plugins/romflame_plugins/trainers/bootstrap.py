@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from romflame import InputError, Positive
-from romflame.learning import Fitted, Task, Trainer
+from romflame.learning import Fitted, Task, Trainer, Windows
 from romflame_plugins.trainers.fir import fit_filters
 from romflame_plugins.trainers.mlp import Mlp
 
@@ -44,6 +44,10 @@ class Bootstrap(Mlp):
                 f"{block:.4g} s"
             )
         random = np.random.default_rng(self.seed)
-        samples = [train.resampled(block, random) for _ in range(self.members)]
-        fitted = (fit_filters if self.member == "fir" else self.fit_members)(task, samples)
+
+        def sampler(windows: Windows) -> list[Windows]:
+            return [windows.resampled(block, random) for _ in range(self.members)]
+
+        linear = self.member == "fir"
+        fitted = fit_filters(task, train, sampler) if linear else self.fit_members(task, sampler)
         return replace(fitted, facts={"block": block, **fitted.facts})

@@ -1,20 +1,20 @@
 """The trainer `mlp`."""
 
-from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from romflame import InputError
-from romflame.learning import Fitted, Task, Trainer, Windows
+from romflame.learning import Fitted, Task, Trainer
+from romflame_plugins.trainers.fir import Sampler
 
 _PAPER = {"dt": 15e-6, "history": 0.01, "layers": (73, 36)}
 _Width = Annotated[int, Field(ge=1, le=1024)]
 
 
 class Mlp(Trainer):
-    """A small band-limited network, taught by recurrent models of the records."""
+    """A small band-limited network, distilled from recurrent models of the records."""
 
     layers: Annotated[tuple[_Width, ...], Field(min_length=1, max_length=8)] = (64, 48, 32)
     """The tanh units of each hidden layer."""
@@ -51,16 +51,17 @@ class Mlp(Trainer):
             check_device(self.device)
 
     def fit(self, task: Task) -> Fitted:
-        return self.fit_members(task, [task.train])
+        return self.fit_members(task, lambda windows: [windows])
 
-    def fit_members(self, task: Task, samples: Sequence[Windows]) -> Fitted:
+    def fit_members(self, task: Task, sampler: Sampler) -> Fitted:
         """One member for each sample of the training windows."""
         from romflame_plugins.trainers.networks import default, published
-        from romflame_plugins.trainers.networks.runtime import computing
+        from romflame_plugins.trainers.networks.runtime import Runtime
 
-        with computing(self.device, self.seed) as runtime:
-            if self.preset:
-                recipe = published.RECIPES[self.preset]
-                recipe = recipe._replace(epochs=self.epochs or recipe.epochs)
-                return published.fit(task, samples, self.layers, recipe, runtime)
-            return default.fit(task, samples, self.layers, self.effort, runtime)
+        runtime = Runtime.on(self.device, self.seed)
+        if not self.preset:
+            return default.fit(task, sampler, self.layers, self.effort, self.final_fit, runtime)
+        recipe = published.RECIPES[self.preset]
+        recipe = recipe._replace(epochs=self.epochs or recipe.epochs)
+        with runtime.computing():
+            return published.fit(task, sampler(task.train), self.layers, recipe, runtime)

@@ -12,6 +12,10 @@ from romflame.cli.output import complete, folder_for
 
 def train(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The training file (TOML).")],
+    records: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[RECORD ...]", help="More records: data or training files."),
+    ] = None,
     changes: Set = None,
     out: Out = None,
     as_json: Json = False,
@@ -21,7 +25,9 @@ def train(
     kind: type[romflame.Result] = romflame.TrainResult
     complete(
         kind,
-        lambda progress: romflame.train(file, overrides(changes), progress=progress),
+        lambda progress: romflame.train(
+            file, overrides(changes), more_records=records or (), progress=progress
+        ),
         folder_for(file, out),
         as_json,
         report,

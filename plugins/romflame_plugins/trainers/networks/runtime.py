@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from romflame import InputError, Reals
 from romflame.learning import Weights
@@ -17,6 +19,24 @@ class Runtime:
     device: torch.device
     random: np.random.Generator
     """The only source of chance, so that the user's torch keeps its own seed."""
+
+    @classmethod
+    def on(cls, device: str, seed: int) -> Self:
+        return cls(torch.device(device), np.random.default_rng([seed, 1]))
+
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """On one thread: these matrices are too small to share out, and results then repeat."""
+        # numba's matrix products are scipy's, which can be limited only once they are loaded.
+        import scipy.linalg  # noqa: F401
+
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            with torch.enable_grad(), threadpool_limits(1, "blas"):
+                yield
+        finally:
+            torch.set_num_threads(threads)
 
     def tensor(self, values: ArrayLike) -> torch.Tensor:
         return torch.from_numpy(np.array(values, np.float32, order="C")).to(self.device)
@@ -45,15 +65,3 @@ def check_device(name: str) -> None:
         raise InputError(
             f'model.device: torch cannot compute on {name!r} here: {cause:.200}; "cpu" always works'
         ) from None
-
-
-@contextmanager
-def computing(device: str, seed: int) -> Iterator[Runtime]:
-    """On one thread: these matrices are too small to share out, and results then repeat."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.enable_grad():
-            yield Runtime(torch.device(device), np.random.default_rng([seed, 1]))
-    finally:
-        torch.set_num_threads(threads)

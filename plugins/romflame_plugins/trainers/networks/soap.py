@@ -19,9 +19,7 @@ class Soap:
         self.states = [_State(parameter) for parameter in parameters]
         self.steps, self.rate, self.decay, self.taken = steps, rate, decay, 0
 
-    def minimise(self, loss: Tensor) -> None:
-        """Take one step."""
-        gradients = torch.autograd.grad(loss, [state.parameter for state in self.states])
+    def step(self, gradients: Sequence[Tensor]) -> None:
         self.taken += 1
         done = self.taken / (self.steps + 1)
         rate = self.rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
@@ -35,7 +33,7 @@ class Soap:
 class _State:
     def __init__(self, parameter: Tensor) -> None:
         members, rows, columns = parameter.shape
-        self.parameter = parameter.requires_grad_()
+        self.parameter = parameter
         self.mean, self.variance = torch.zeros_like(parameter), torch.zeros_like(parameter)
         self.covariances = [parameter.new_zeros(members, size, size) for size in (rows, columns)]
         self.bases = list[Tensor]()
@@ -60,6 +58,7 @@ class _State:
 
 def _eigenvectors(covariance: Tensor) -> Tensor:
     # An uneven diagonal keeps the eigenvalues apart where no gradient has been yet.
-    ramp = torch.linspace(1e-6, 2e-6, covariance.shape[-1], device=covariance.device)
-    vectors: Tensor = torch.linalg.eigh(covariance + ramp.diag())[1]
-    return vectors
+    ramp = torch.linspace(1e-6, 2e-6, covariance.shape[-1])
+    # On the CPU, whatever the device: Apple's "mps" has no eigh.
+    vectors: Tensor = torch.linalg.eigh(covariance.cpu() + ramp.diag())[1]
+    return vectors.to(covariance.device)

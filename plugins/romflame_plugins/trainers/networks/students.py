@@ -13,7 +13,8 @@ from romflame_plugins.trainers.networks.runtime import Runtime, as_array
 from romflame_plugins.trainers.networks.soap import Soap
 
 _RATE = 0.02
-_USUAL_ERROR = 0.3  # of the answers' deviation; the loss is linear above it
+_USUAL_ERROR = 0.05  # of the answers' deviation; the loss is linear above it
+_WEAKEST = 0.2  # of the mean forcing; below it, errors weigh no more
 
 
 class Students:
@@ -42,12 +43,19 @@ class Students:
     def learn(
         self, features: Tensor, answers: Tensor, steps: int, batch: int, advance: Callable[[], None]
     ) -> None:
-        """Fit `answers` [members, cases], which are of order 1."""
-        optimiser = Soap([*self.layers, self.readout], steps, _RATE, decay=0)
+        """Fit `answers` [members, cases], which are of order 1.
+
+        Errors count relative to the forcing, since a limit cycle hangs on the gain.
+        """
+        parameters = [each.requires_grad_() for each in (*self.layers, self.readout)]
+        optimiser = Soap(parameters, steps, _RATE, decay=0)
         usual = answers.new_tensor(_USUAL_ERROR)
+        sizes = features.square().mean(dim=1).sqrt()
+        weights = 1 / (sizes / sizes.mean() + _WEAKEST)
         for _ in range(steps):
             cases = torch.as_tensor(self.runtime.random.integers(len(features), size=batch - 1))
-            optimiser.minimise(torch.hypot(self(features[cases]) - answers[:, cases], usual).sum())
+            errors = (self(features[cases]) - answers[:, cases]) * weights[cases]
+            optimiser.step(torch.autograd.grad(torch.hypot(errors, usual).sum(), parameters))
             advance()
 
     def exported(self, factors: Reals) -> tuple[Reals, list[Weights]]:
