@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from romflame.commands.force import ForcedRecord, ForceResult
+from romflame.commands.force.result import ForcedRecord, ForceResult
+from romflame.page import marks
 from romflame.page.drawing import Drawing
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ def drawings(result: ForceResult) -> dict[str, Drawing]:
         "signals": Drawing("The start of the strongest record.", partial(_signals, result), True),
         "excitation": Drawing("The spectrum of u.", partial(_spectra, result, "u")),
     }
+    if result.budget:
+        figures["signals"] = Drawing("The whole record.", partial(_whole, result), True)
     if result.flame:
         caption = "The spectrum of q. What lies outside that of u, the flame has made."
         figures["heat_release"] = Drawing(caption, partial(_spectra, result, "q"))
@@ -27,7 +30,15 @@ def drawings(result: ForceResult) -> dict[str, Drawing]:
 
 
 def _highest(result: ForceResult, record: ForcedRecord) -> float:
-    return result.band[1] if result.band else record.frequency or 0.0
+    return result.highest_frequency or (result.band[1] if result.band else record.frequency or 0.0)
+
+
+def _whole(result: ForceResult, ax: "Axes") -> None:
+    for name in filter(None, (result.records[0].u, result.records[0].q)):
+        shown = marks.extremes(values := result.arrays[name].values)
+        ax.plot(result.arrays["time"].values[shown], values[shown], linewidth=0.7, label=name)
+    ax.set(xlabel="time (s)", ylabel="relative fluctuation (-)")
+    ax.legend(loc="upper left")
 
 
 def _signals(result: ForceResult, ax: "Axes") -> None:
@@ -46,7 +57,7 @@ def _spectra(result: ForceResult, signal: str, ax: "Axes") -> None:
     for record in records:
         values = result.arrays[getattr(record, signal)].values
         # Broadband is periodic over the record, so a window would only ruffle its flat spectrum.
-        window = np.ones(len(values)) if result.band else np.hanning(len(values))
+        window = (np.ones if result.band and not result.budget else np.hanning)(len(values))
         density = 2 * result.dt * abs(np.fft.rfft(values * window)[1:]) ** 2 / (window @ window)
         density = density[: max(2, round(top * result.duration))]
         group = -(-len(density) // (200 if result.band else _MOST_POINTS))

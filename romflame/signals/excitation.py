@@ -10,6 +10,12 @@ from romflame.errors import InputError
 _FEWEST_LINES = 8
 
 
+def smooth_step(x: Reals) -> Reals:
+    """0 up to x = 0 and 1 from x = 1 on, with two continuous derivatives."""
+    x = x.clip(0, 1)
+    return np.asarray(x**3 * (10 - 15 * x + 6 * x**2))
+
+
 def broadband(
     band: tuple[float, float], samples: int, dt: float, random: np.random.Generator
 ) -> Reals:

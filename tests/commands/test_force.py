@@ -1,10 +1,12 @@
 import json
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import romflame
+from rigs import SATURATING, burner
 from romflame.cli import main
 from romflame.io import Channel, read_signal
 
@@ -102,8 +104,94 @@ def test_forcing_outside_the_flame_s_band_is_reported():
         ({"band": 500, "duration": 1e12}, "duration of 1e\\+12"),
         ({"band": 500, "duration": 0.005}, "duration: expected at least 0.018"),
         ({"band": 500, "seed": -1}, "seed"),
+        ({"band": 500, "budget": 0.01}, "budget: expected at least 0.1 s"),
+        ({"band": 500, "budget": -1}, "budget"),
+        ({"band": 500, "budget": 1, "duration": 1}, "takes no duration"),
+        ({"band": 500, "budget": 1, "amplitude": [0.5, 1]}, "expected one peak"),
+        ({"band": 500, "model": DELAY}, "none is given"),
     ],
 )
 def test_bad_forcing_is_refused(keys, message):
     with pytest.raises(romflame.InputError, match=message):
         romflame.force(DELAY, **keys)
+
+
+def spectrum_of(result, name="u0"):
+    u = values(result, name)
+    return np.fft.rfftfreq(len(u), result.dt), abs(np.fft.rfft(u * np.hanning(len(u)))) ** 2
+
+
+def share_between(result, low, high):
+    frequency, power = spectrum_of(result)
+    return power[(frequency > low) & (frequency < high)].sum() / power.sum()
+
+
+@pytest.mark.parametrize("overtones", [True, False])
+def test_a_budget_gives_one_smooth_record_within_its_limits(overtones):
+    result = romflame.force(budget=0.6, band=700, amplitude=1.3, overtones=overtones)
+    u, top = values(result, "u0"), 1400 if overtones else 700
+    assert (len(result.records), result.highest_frequency) == (1, top)
+    assert 0.599 < values(result, "time")[-1] <= 0.6
+    assert abs(u).max() == pytest.approx(1.3)
+    assert abs(u[:3]).max() < 1e-5
+    assert u[: len(u) // 10].std() < 0.05
+    assert share_between(result, 1.1 * top, np.inf) < 1e-8
+    assert min(share_between(result, f, f + 150) for f in (100, 250, 400, 550)) > 0.05
+
+
+def test_a_designed_record_is_judged_for_leakage_and_covers_what_it_forced():
+    forced = romflame.force(SATURATING, budget=1, band=500, amplitude=1.2)
+    trained = romflame.train({"trainer": "fir", "records": forced})
+    assert (trained.leakage.passed, trained.leakage.periodic) == (True, ())
+    coverage = romflame.flame.Coverage(tuple(romflame.flame.Region(*r) for r in trained.coverage))
+    assert coverage.amplitudes_at(300)[0] < 0.06
+    assert coverage.amplitudes_at(300)[1] > 0.9
+    assert coverage.amplitudes_at(900)[1] < 0.4  # only overtones and noise reach there
+    shuffled = {"trainer": "fir", "records": forced, "split": {"policy": "shuffled"}}
+    leakage = romflame.train(shuffled).leakage
+    assert not leakage.passed
+    assert 1 - leakage.similarity["test"] < (1 - leakage.similarity["reference"]) / 5
+
+
+def test_for_a_rig_the_time_goes_to_its_modes_and_no_flame_is_needed():
+    rig = burner(SATURATING, lengths=(0.5, 0.1))
+    mode = romflame.modes(rig, overrides={"acoustics.flame_response": False}).modes[0].frequency
+    del rig["flames"]
+    focused, even = (romflame.force(case, budget=2, band=400) for case in (rig, None))
+    near = 0.85 * mode, 1.15 * mode
+    assert share_between(focused, *near) > 2 * share_between(even, *near)
+    assert focused.flame is None
+    assert "where the rig resonates" in focused.headline()
+
+
+def test_the_next_run_settles_an_undetermined_verdict():
+    flame = SATURATING | {"n": 0.3, "cutoff": 400.0}
+    rig = burner(flame, inlet=0.9, outlet=-0.8)
+    low = romflame.force(flame, amplitude=0.05, band=(250, 600), duration=0.5)
+    first = romflame.train({"trainer": "fir", "model": {"history": 0.008}, "records": low}).flame
+    true = romflame.run(rig).state
+    assert romflame.run(rig, first).state == "undetermined"
+    asked = romflame.force(rig, flame="model", model=first, budget=0.5, amplitude=0.05)
+    assert "cannot say whether the modes near" in asked.headline()
+    training = {"trainer": "fir", "model": {"history": 0.008}, "records": [low, asked]}
+    assert romflame.run(rig, romflame.train(training).flame).state == true
+
+
+def test_the_next_run_goes_where_the_members_of_an_ensemble_disagree():
+    members = [{"type": "n_tau", "n": 1, "tau": 0.002, "saturation": s} for s in (0.55, 0.7)]
+    members = [each | {"saturation_law": "clip"} for each in members]
+    ensemble = {"type": "ensemble", "members": members}
+    asked, even = (romflame.force(budget=2, band=400, model=model) for model in (ensemble, None))
+    assert values(asked, "u0").std() > 1.1 * values(even, "u0").std()
+    assert "disagreement matters most" in asked.headline()
+
+
+def test_the_command_designs_for_the_rigs_own_model_and_does_not_drive_it(tmp_path, capsys):
+    case = Path(__file__).parents[2] / "examples" / "burner.toml"
+    assert command(case, "--budget", 0.3, "--amplitude", 2, "--out", tmp_path, "--json") == 0
+    assert "no evidence" in json.loads(capsys.readouterr().out)["headline"]
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {
+        "excitation.csv",
+        "force.h5",
+        "force.html",
+    }
