@@ -1,0 +1,1 @@
+"""`confirm`: check a predicted limit cycle with short forced runs of the real flame."""
