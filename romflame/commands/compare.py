@@ -19,6 +19,9 @@ from romflame.freqdomain.harmonic_balance import Balance
 from romflame.freqdomain.system_matrix import AcousticResponse
 from romflame.hooks import Registry
 from romflame.io import Variable
+from romflame.learning.near_cycle import rank_on_records
+from romflame.learning.normalising import whole_records
+from romflame.learning.schema import TrainingLike
 from romflame.page.tables import Table
 from romflame.results.agreement import Agreement, agreement_tables
 from romflame.results.result import Record, Result, distinct
@@ -27,6 +30,8 @@ from romflame.studies.parallel import outcome_of
 
 
 class ComparedFlame(Record):
+    """What one flame does in the combustor. The first fields are those of its `run`."""
+
     state: str = "failed"
     frequency: float | None = None
     amplitude: float | None = None
@@ -39,21 +44,47 @@ class ComparedFlame(Record):
     """What its own describing function predicts: its cycle if no harmonic of q acted on u."""
     reference: tuple[Agreement, ...] = ()
     error: str | None = None
+    """Why it could not be run."""
     alternatives: tuple[Alternative, ...] = ()
     in_range: bool | None = None
+    error_near_cycle: float | None = None
+    """The rms error of q over the rms of q, where the records resemble the operating point."""
+    error_on_records: float | None = None
+    """The same over all of the records."""
 
 
 class CompareResult(Result):
+    """The verdicts of several flame models in one combustor."""
+
     kind: ClassVar[str] = "compare"
     figures: ClassVar[str | None] = "romflame.report.compare:drawings"
 
     flames: dict[str, ComparedFlame]
+    """Each flame's outcome, by its name."""
     operating_frequency: float
+    """In Hz. Like `operating_amplitude`, it is that of the first flame with a limit cycle."""
     operating_amplitude: float
-    """Those of the first flame that settles on a limit cycle."""
+    """Of u."""
     explanations: tuple[str, ...] = ()
+    """Sentences on how the feedback of harmonics moves each flame's cycle."""
+    ranking: tuple[str, ...] = ()
+    """If records were given, the flames by their error on them, the best first."""
+    time_near_cycle: float | None = None
+    """How many seconds of the records resemble the operating point."""
 
     def headline(self) -> str:
+        if not self.ranking:
+            return self._verdicts()
+        best = self.flames[self.ranking[0]]
+        where, error = "Near the cycle", best.error_near_cycle
+        if error is None:
+            where, error = "Overall", best.error_on_records
+        return (
+            f"{self._verdicts()} {where}, {self.ranking[0]} follows the records best, with an "
+            f"error of {error:.1%}."
+        )
+
+    def _verdicts(self) -> str:
         def short(flame: ComparedFlame) -> str:
             found = flame.state.replace("_", "-")
             if flame.state == "limit_cycle":
@@ -82,11 +113,17 @@ class CompareResult(Result):
         ]
         orders = [f"{signal} at {k}f".replace("1f", "f") for signal in "uq" for k in (1, 2, 3)]
         where = f"{self.operating_frequency:.4g} Hz and amplitude {self.operating_amplitude:.3g}"
+        ranked = [(name, self.flames[name]) for name in self.ranking]
         tables = [
             Table(
                 "Verdicts",
                 ("flame", "state", "frequency (Hz)", "amplitude", "growth rate (1/s)"),
                 verdicts,
+            ),
+            Table(
+                "Relative error of q on the records, the best first",
+                ("flame", f"near {where}", "overall"),
+                [(name, f.error_near_cycle, f.error_on_records) for name, f in ranked],
             ),
             Table(
                 "Other outcomes",
@@ -111,11 +148,36 @@ def compare(
     flames: Sequence[str] | Mapping[str, FlameLike] | None = None,
     overrides: Overrides | None = None,
     *,
+    records: TrainingLike = (),
     progress: Progress | None = None,
     registry: Registry | None = None,
 ) -> CompareResult:
-    """Run all flames of the case, or those named or given. One that fails is listed."""
+    """Run several flame models through the same combustor, and rank them on records.
+
+    Parameters
+    ----------
+    case
+        A case file, or a dict of its keys.
+    flames
+        Names of the case's flames, or a dict from a name to any flame. By default all flames of
+        the case. One that cannot be run is listed with its error.
+    overrides
+        Values for dotted keys of the case.
+    records
+        Records of the real flame, as `train` takes them. Each model is driven with their u, and
+        ranked by its error in q where that u resembles the predicted cycle.
+    progress
+        Called as `progress(done, total)` after each flame.
+    registry
+        The plugins to use, by default those that are installed.
+
+    Returns
+    -------
+    CompareResult
+    """
+    recorded = whole_records(records, registry)
     loader = CaseLoader(load_case(case, overrides), registry)
+    loader.uses(*(file for record in recorded for file in record.files))
     chosen = (
         dict(flames)
         if isinstance(flames, Mapping)
@@ -151,6 +213,10 @@ def compare(
     arrays = _describing_functions(solved, frequency, amplitude or 0.1)
     for name, value in zip(solved, arrays["describing_function"].values[:, 19], strict=True):
         rows[name] |= {"gain": abs(value), "phase": np.angle(value)}
+    models = {name: combustor.flames[0] for name, (combustor, _) in solved.items()}
+    ranked = rank_on_records(models, recorded, frequency, amplitude or 0.1)
+    for name, (near, overall) in ranked.errors.items():
+        rows[name] |= {"error_near_cycle": near, "error_on_records": overall}
     compared = {name: ComparedFlame(**row) for name, row in rows.items()}
     errors = [f"{name} failed: {flame.error}" for name, flame in compared.items() if flame.error]
     failures = [f"{name}: {text}" for name, (_, r) in solved.items() for text in r.failures]
@@ -162,7 +228,9 @@ def compare(
         operating_frequency=frequency,
         operating_amplitude=amplitude or 0.1,
         explanations=tuple(filter(None, map(_explanation, compared, compared.values()))),
-        warnings=distinct(*warnings),
+        ranking=tuple(ranked.errors),
+        time_near_cycle=ranked.time_near,
+        warnings=distinct(*ranked.warnings, *warnings),
         failures=tuple(failures),
         provenance=loader.provenance(),
         arrays=arrays,

@@ -33,6 +33,8 @@ def drawings(result: CompareResult) -> dict[str, Drawing]:
     if series:
         draw = partial(harmonic_bars, series, "amplitude of q (-)")
         found["harmonics"] = Drawing("The harmonics of the heat release.", draw)
+    if result.ranking:
+        found["records"] = Drawing("Each flame's error on the records.", partial(_errors, result))
     return found | {
         "gain": Drawing(caption, partial(_describing, result, "gain")),
         "phase": Drawing("Their phases. A lag is negative.", partial(_describing, result, "phase")),
@@ -83,6 +85,19 @@ def _without_feedback(result: CompareResult, ax: "Axes") -> None:
     if points := [(amplitude, row) for row, amplitude in enumerate(alone) if amplitude]:
         label = "if no harmonic fed back"
         ax.plot(*zip(*points, strict=True), "D", color="0.2", mfc="white", label=label)
+
+
+def _errors(result: CompareResult, ax: "Axes") -> None:
+    flames, rows = [result.flames[name] for name in result.ranking], range(len(result.ranking))
+    colours = [_colour(result, name) for name in result.ranking]
+    if flames[0].error_near_cycle is not None:
+        near = [100 * (flame.error_near_cycle or 0) for flame in flames]
+        ax.barh(rows, near, 0.6, color=colours, label="near the cycle")
+    overall = [100 * (flame.error_on_records or 0) for flame in flames]
+    ax.plot(overall, rows, "D", color="0.2", mfc="white", label="overall")
+    marks.name_ticks(ax, "y", result.ranking)
+    ax.set(xlabel="rms error of q (%)", ylabel="flame", xlim=(0, None))
+    marks.legend(ax)
 
 
 def _describing(result: CompareResult, part: str, ax: "Axes") -> None:
