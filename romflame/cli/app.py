@@ -29,6 +29,7 @@ COMMANDS = (
     "force",
     "train",
     "validate",
+    "confirm",
     "predict",
     "init",
     "import_oscilos",
