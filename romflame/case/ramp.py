@@ -80,8 +80,10 @@ def ramped(acoustics: Acoustics, ramps: Sequence[Ramp], time: float, was: float 
     """The acoustics as the ramps have them at a time, given the added damping that `was` in it."""
     instant = np.array([time])
     strengths = strengths_at(ramps, acoustics, instant)[:, 0].tolist()
+    own = strengths[: len(strengths) // (acoustics.sectors or 1)]
     return replace(
         acoustics,
+        periodic=acoustics.periodic and strengths == own * (acoustics.sectors or 1),
         system=acoustics.system.damped(float(damping_at(ramps, instant)[0]) - was),
         flames=tuple(
             replace(port, strength=strength)

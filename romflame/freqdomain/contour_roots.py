@@ -5,18 +5,19 @@ The argument principle counts the zeros inside a contour. The same contour gives
 is done only when as many zeros are found inside it as were counted; otherwise it is split.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil, log
 
 import numpy as np
 
-from romflame.arrays import Complexes
+from romflame.arrays import Complexes, Flags
 from romflame.errors import InputError
 
 MOST_ROOTS = 5000
 _AT_ONCE = 6
+_SHIFTS = (0.0618, -0.1414, 0.2718)
 
 
 class _ZeroOnContour(Exception):
@@ -36,11 +37,9 @@ class Box:
     def radius(self) -> float:
         return abs(self.high - self.low) / 2
 
-    def holds(self, z: Complexes) -> bool:
+    def inside(self, z: Complexes) -> Flags:
         above, below = z - self.low, self.high - z
-        return bool(
-            min(above.real.min(), above.imag.min(), below.real.min(), below.imag.min()) >= 0
-        )
+        return np.asarray(np.min([above.real, above.imag, below.real, below.imag], axis=0) >= 0)
 
     def widened(self, share: float) -> "Box":
         diagonal = self.high - self.low
@@ -62,6 +61,8 @@ class Roots:
     log_function: Callable[[Complexes], Complexes]
     spacing: float
     """A distance over which the function turns by less than a radian, away from its zeros."""
+    tolerance: float = 0.0
+    """The step at which polishing may stop, if the zeros need not be known to the last digits."""
 
     def count(self, box: Box) -> int:
         return self._clear_contour(box)[1]
@@ -74,6 +75,28 @@ class Roots:
                 f"expected at most {MOST_ROOTS} modes, found {count}; narrow the window"
             )
         return np.array(self._inside(box, count, middles, changes), complex)
+
+    def some(self, box: Box) -> Iterator[complex]:
+        """The same one by one, from the right, so that a caller who needs only a few can stop."""
+        return self._from_the_right(*self._clear_contour(box))
+
+    def _from_the_right(
+        self, box: Box, count: int, middles: Complexes, changes: Complexes
+    ) -> Iterator[complex]:
+        if count <= _AT_ONCE or box.radius < self.spacing / 16:
+            yield from self._inside(box, count, middles, changes)
+            return
+        for shift in _SHIFTS:
+            first, second = box.split(2, shift)
+            try:
+                upper = self._contour(second)
+            except _ZeroOnContour:
+                continue
+            yield from self._from_the_right(second, *upper)
+            if upper[0] < count:
+                yield from self._from_the_right(first, *self._contour(first))
+            return
+        yield from self._inside(box, count, middles, changes)
 
     def _clear_contour(self, box: Box) -> tuple[Box, int, Complexes, Complexes]:
         for share in (1.7e-4, 2.9e-3, 1.3e-2):
@@ -134,10 +157,10 @@ class Roots:
         if box.radius < 1e-7 * (abs(box.centre) + self.spacing):
             return [box.centre] * count
         if count <= _AT_ONCE:
-            roots = self.polished(_guesses(box, count, middles, changes), box)
-            if roots is not None and box.holds(roots):
+            roots = self.polished(_guesses(box, count, middles, changes), box, (middles, changes))
+            if roots is not None and box.inside(roots).all():
                 return list(roots)
-        for shift in (0.0618, -0.1414, 0.2718):
+        for shift in _SHIFTS:
             parts = box.split(max(2, ceil(2 * count / _AT_ONCE)), shift)
             try:
                 contours = [self._contour(part) for part in parts]
@@ -153,7 +176,10 @@ class Roots:
             "are lost in rounding; lower the growth rate of the window"
         )
 
-    def polished(self, z: Complexes, box: Box) -> Complexes | None:
+    def polished(
+        self, z: Complexes, box: Box, contour: tuple[Complexes, Complexes] | None = None
+    ) -> Complexes | None:
+        """Aberth's iteration. The box's `contour` tells it how the zeros outside pull on each z."""
         scale = abs(box.centre) + self.spacing
         nudges = 1e-4 * min(self.spacing, box.radius) * np.array([[0], [1], [-1]])
         moving = np.ones(len(z), bool)
@@ -161,12 +187,15 @@ class Roots:
             here, ahead, behind = self.log_function(z + nudges)
             with np.errstate(all="ignore"):
                 slope = (np.exp(ahead - here) - np.exp(behind - here)) / (2 * nudges[1])
+                if contour:  # by Cauchy's formula, f'/f without the poles inside
+                    pull = (contour[1] / (contour[0] - z[:, None])).sum(axis=1) / (2j * np.pi)
+                    slope -= pull * box.inside(z)
                 apart = z[:, None] - z + np.diag(np.full(len(z), np.inf))
                 step = np.nan_to_num(1 / (slope - (1 / apart).sum(axis=1))) * moving
             z = z - step
             if abs(z - box.centre).max() > 1.5 * box.radius:
                 return None
-            moving = abs(step) > 1e-9 * scale
+            moving = abs(step) > max(1e-9 * scale, self.tolerance)
             if not moving.any():
                 return np.asarray(z)
         return None
@@ -178,4 +207,11 @@ def _guesses(box: Box, count: int, middles: Complexes, changes: Complexes) -> Co
     polynomial = [1.0 + 0j]
     for order in range(1, count + 1):  # Newton's identities
         polynomial.append(-complex(sums[:order][::-1] @ polynomial) / order)
-    return np.asarray(box.centre + box.radius * np.roots(polynomial), complex)
+    guesses = np.asarray(box.centre + box.radius * np.roots(polynomial), complex)
+    # The least error in the sums scatters the guesses of a cluster widely, but leaves their mean.
+    mean = guesses.mean()
+    for _ in range(10):
+        if box.inside(guesses).all() or not box.inside(np.array([mean]))[0]:
+            break
+        guesses = (guesses + mean) / 2
+    return guesses

@@ -35,6 +35,8 @@ MOST_PORTS = 64
 """Of a whole ring that is solved at once."""
 _LEADING = {False: 4, True: 16}
 """How many orders or modes of a ring are followed, by whether the search is thorough."""
+_STANDING = 2
+"""For how many spinning cycles the standing ones are sought."""
 
 
 @dataclass(frozen=True)
@@ -137,12 +139,14 @@ class CycleSearch:
         count = self.loop.acoustics.sectors
         spinning = [found for found in even if 2 * (found.order or 0) % count and found.slope < 0]
         spinning.sort(key=lambda found: (not found.stable, -found.orbit.amplitude))
-        for found in spinning[: _LEADING[False]]:
+        for found in spinning[:_STANDING]:
             orbit, order = found.one_harmonic or found.orbit.with_harmonics(1), found.order or 0
             own = orbit.u[: orbit.flames or None]
             for turn in (0, np.pi * np.gcd(order, count) / count / (1 + count % 2)):
-                waves = 1.15 * np.cos(2 * np.pi * order * np.arange(count) / count + turn)
-                yield Orbit(orbit.frequency, np.kron(waves[:, None], own))
+                waves = np.cos(2 * np.pi * order * np.arange(count) / count + turn).round(9)
+                # Saturation flattens the crests, the more the weaker the sectors are coupled.
+                for shape in (1.15 * waves, np.sign(waves) * np.sqrt(abs(waves))):
+                    yield Orbit(orbit.frequency, np.kron(shape[:, None], own))
 
     def _from_the_describing_function(self, seeds: list[Orbit]) -> None:
         simple: list[Orbit] = []
@@ -157,9 +161,10 @@ class CycleSearch:
             self._add(first if count == 1 else with_feedback(self.balance(first), count), first)
 
     def _is_even(self, orbit: Orbit) -> bool:
-        """Whether it is equally loud all round the ring."""
-        sizes = orbit.sizes.reshape(self.loop.acoustics.sectors, -1)
-        return bool(np.ptp(sizes, axis=0).max() < 0.01 * orbit.amplitude)
+        """Whether one wave goes round the ring, alone."""
+        waves = orbit.u[: orbit.flames or None, 1].reshape(self.loop.acoustics.sectors, -1)
+        powers = (abs(np.fft.fft(waves, axis=0)) ** 2).sum(axis=1)
+        return bool(powers.max() > 0.9999 * powers.sum())
 
     def _seeds(self) -> list[Orbit]:
         loop, top, largest = self.loop, self.max_frequency, self.max_amplitude
@@ -207,16 +212,22 @@ class CycleSearch:
         if not (orbit and self._is_new(orbit) and self._is_new(orbit := self._resolved(orbit))):
             return
         balance = self.balance(orbit)
+        found = Found(orbit, slope := balance.slope(), [], one_harmonic, self.order)
+        if not (self.thorough or found.stable):
+            self._found.append(found)
+            return
         shown = orbit.with_harmonics(max(5, orbit.u.shape[1] - 1))
         q = balance.heat_release(np.array([orbit.frequency]), shown.u[None])[0]
-        dt, enough = time_step(self.combustor), MOST_RIVALS if self.thorough else 1
+        whole_ring = self.combustor.acoustics.sectors and self.order is None
+        enough = MOST_RIVALS if self.thorough and not whole_ring else 2
+        dt = time_step(self.combustor)
         test = partial(growing_on, orbit, q, self.loop, dt, self.max_frequency, enough=enough)
-        rivals, slope = test(), balance.slope()
+        rivals = test()
         # Few impulses misjudge a flame with a corner, which then seems to feed a harmonic.
         harmonic = rivals[0].imag / (2 * np.pi * orbit.frequency) if len(rivals) == 1 else 0
         if slope < 0 and round(harmonic) and abs(harmonic / round(harmonic) - 1) < 1e-4:
             rivals = test(thorough=True)
-        self._found.append(Found(orbit, slope, rivals, one_harmonic, self.order))
+        self._found.append(replace(found, rivals=rivals))
 
     def _resolved(self, orbit: Orbit) -> Orbit:
         """With further harmonics, if a lightly damped mode makes one of them matter."""

@@ -67,8 +67,7 @@ class LinearLoop:
         if not (ring.periodic and ring.order is None and self.laws is None):
             return {}
         own = self.flames[: len(self.flames) // count]
-        strengths = ring.strengths[: ring.flames].reshape(count, len(own))
-        if np.ptp(strengths, 0).any() or not all(map(operator.is_, self.flames, [*own] * count)):
+        if not all(map(operator.is_, self.flames, [*own] * count)):
             return {}
         orders = sorted(range(-((count - 1) // 2), count // 2 + 1), key=lambda m: (abs(m), -m))
         return {order: LinearLoop(ring.of_order(order), own) for order in orders}
@@ -129,14 +128,13 @@ class LinearLoop:
     def _roots(self, off_the_axis: bool = False) -> Roots:
         """Off the negative real axis, factors with zeros only there may be divided out. That
         saves following the phase of the hundreds that wall losses bring."""
-        divisors = self.acoustics.relaxations if off_the_axis else np.zeros(self._circulations)
 
         def divided(s: Complexes) -> Complexes:
-            return np.asarray(
-                self.log_determinant(s) - np.log(s[..., None] - divisors).sum(axis=-1)
-            )
+            if off_the_axis:
+                return np.asarray(self.log_determinant(s) - self.acoustics.log_relaxations(s))
+            return self.log_determinant(s) - (self._circulations and self._circulations * np.log(s))
 
-        return Roots(divided if len(divisors) else self.log_determinant, 0.8 / self.longest_delay)
+        return Roots(divided, 0.8 / self.longest_delay)
 
     @cached_property
     def longest_delay(self) -> float:

@@ -5,6 +5,7 @@ A faint signal meets a flame that the cycle modulates. What comes in at λ + il�
 """
 
 from functools import partial
+from itertools import islice
 from math import ceil
 
 import numpy as np
@@ -98,6 +99,9 @@ class _Hill:
         """log det M summed over the harmonics, and I - H G by harmonic and port."""
         s = rate[:, None] + self.shifts
         log_det, answers = self.loop.acoustics.at(s, order=order + self._orders)
+        if self.loop.acoustics.min_frequency:
+            # Wall losses bring hundreds of zeros on the left, whose phase need not be followed.
+            log_det -= self.loop.acoustics.log_relaxations(s)
         each = [np.mean([self._flame(w, rate) for w in port], axis=0) for port in self._weights]
         ports = np.stack(each, axis=-1)
         size = len(self.shifts) * self.ports
@@ -127,8 +131,8 @@ def growing_on(
 ) -> list[complex]:
     """s = growth rate + 2πi frequency of each, up to `max_frequency` and the orbit's harmonics.
 
-    `q` holds the harmonics of the flames' answer. A `thorough` test uses many impulses. If
-    `loop` is a sector, disturbances of every order are tried, until `enough` grow.
+    `q` holds the harmonics of the flames' answer. A `thorough` test uses many impulses. The
+    search stops once `enough` grow. If `loop` is a sector, disturbances of every order are tried.
     """
     omega, inside = 2 * np.pi * orbit.frequency, ceil(max_frequency / orbit.frequency)
     wanted, probings = max(orbit.u.shape[1] - 1, inside), _PROBINGS
@@ -160,12 +164,11 @@ def growing_on(
         error = 1e-5 * omega + (0.01 * omega if neutral is None else 1.5 * abs(neutral[0].real))
         if error < 1e-3 * omega:
             break
-    box, rivals = Box(complex(error, -0.007 * omega), omega * (1 + 0.503j)), list[complex]()
-    sectors = 1 if loop.acoustics.order is None else loop.acoustics.sectors
-    for order in range(sectors):
-        rates = Roots(partial(hill.log_determinant, order=order), spacing).find(box)
-        once = (rates.imag > -1e-6 * omega) & (rates.imag < 0.500001 * omega)
-        rivals += [hill.as_mode(rate, order) for rate in rates[once & (rates.real > error)]]
-        if len(rivals) >= enough:
-            break
-    return rivals
+    box = Box(complex(error, -0.007 * omega), omega * (1 + 0.503j))
+    rivals = (
+        hill.as_mode(rate, order)
+        for order in range(1 if loop.acoustics.order is None else loop.acoustics.sectors)
+        for rate in Roots(partial(hill.log_determinant, order=order), spacing, error / 10).some(box)
+        if rate.real > error and -1e-6 * omega < rate.imag < 0.500001 * omega
+    )
+    return sorted(islice(rivals, enough), key=lambda s: -s.real)

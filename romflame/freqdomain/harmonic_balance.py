@@ -111,14 +111,14 @@ class Balance:
 
     def heat_release(self, frequency: Reals, u: Complexes) -> Complexes:
         samples = max(64, 8 * (u.shape[2] - 1))
+        # Finite differences move one port at a time, and leave the others as in the first case.
+        moved = (frequency != frequency[0])[:, None] | (u != u[0]).any(axis=2)
+        moved[0] = True
         q = np.empty(u.shape, complex)
-        for port, law in enumerate(self.laws):
-            # Finite differences move one port at a time, and leave the others as in the first case.
-            moved = (frequency != frequency[0]) | (u[:, port] != u[0, port]).any(axis=1)
-            moved[0] = True
-            q[:, port] = (answers := law(frequency[moved], u[moved, port], samples))[0]
-            q[moved, port] = answers
-        return q
+        for law in dict.fromkeys(laws := self.laws):
+            cases, ports = np.nonzero(moved & [each == law for each in laws])
+            q[cases, ports] = law(frequency[cases], u[cases, ports], samples)
+        return np.where(moved[..., None], q, q[0])
 
     def orbit(self, x: Reals) -> Orbit:
         frequency, u = self._orbits(x[None])
@@ -192,8 +192,17 @@ class Balance:
         )
         by_amplitude = matrix[:, 1].copy()
         matrix[:, 1] = by_growth
-        change = np.linalg.lstsq(matrix, -by_amplitude, rcond=1e-6)[0][1]
+        change = _least_squares(matrix, -by_amplitude, 1e-6)[1]
         return float(change * 2 * np.pi * self.start.frequency)
+
+
+def _least_squares(matrix: Reals, right: Reals, cutoff: float) -> Reals:
+    if len(right) < 100:
+        return np.linalg.lstsq(matrix, right, rcond=cutoff)[0]
+    from scipy.linalg import lstsq
+
+    # For a whole ring, QR with pivoting takes a fraction of the time of singular values.
+    return np.asarray(lstsq(matrix, right, cutoff, lapack_driver="gelsy", check_finite=False)[0])
 
 
 def newton(
@@ -218,7 +227,7 @@ def newton(
             if not np.isfinite(matrix).all():
                 break
         # Least squares, since a symmetric rig has whole families of solutions.
-        step = np.linalg.lstsq(matrix, -error, rcond=1e-7)[0]
+        step = _least_squares(matrix, -error, 1e-7)
         step /= max(1, abs(step[0]) / 0.05, abs(step[1:]).max() / 0.7)
         for _ in range(6 if fresh else 1):
             following = residual(x + step)

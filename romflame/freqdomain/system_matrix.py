@@ -12,7 +12,7 @@ import numpy as np
 
 from romflame.acoustics.delay_system import Fluctuation
 from romflame.acoustics.model import Acoustics
-from romflame.arrays import Complexes, Integers
+from romflame.arrays import Complexes, Integers, Reals
 from romflame.freqdomain.band_matrix import ONE, RATE, BandMatrix, Entries
 
 
@@ -66,7 +66,7 @@ class AcousticResponse:
     @cached_property
     def _sector(self) -> Self:
         sector = type(self)(self._acoustics, order=0)
-        _ = sector._open, sector._u, sector.relaxations, sector._closed  # for all orders to share
+        _ = sector._open, sector._u, sector._relaxations, sector._closed  # for all orders to share
         return sector
 
     def of_order(self, order: int) -> Self:
@@ -128,10 +128,17 @@ class AcousticResponse:
         return BandMatrix(self._entries, self.size, len(self.ports), reorder=self.is_graph)
 
     @cached_property
-    def relaxations(self) -> Complexes:
-        """The rate at which each state would decay by itself."""
+    def _relaxations(self) -> tuple[Reals, Integers]:
+        """The rates at which states would decay by themselves, and how many have each."""
         rates = [e.right.terms.get(e.state, 0) for e in self._equations if e.state is not None]
-        return np.array([rate for rate in np.real(rates) if rate < 0])
+        # Rates that are nearly equal turn the phase nearly alike.
+        decays = np.exp(np.log([-rate for rate in np.real(rates) if rate < 0]).round(1))
+        return np.unique(decays, return_counts=True)
+
+    def log_relaxations(self, s: Complexes) -> Complexes:
+        """The log of a product close to det M, whose zeros all lie on the negative real axis."""
+        rates, counts = self._relaxations
+        return np.asarray(np.log(s[..., None] + rates) @ counts)
 
     def reading(self, values: Sequence[Fluctuation]) -> Complexes:
         """The matrix that gives these values from the unknowns followed by the ports' q."""
@@ -161,11 +168,24 @@ class AcousticResponse:
 
         A sector takes its own order, unless one is given for each s.
         """
+        if self.periodic and self.order is None and reading is None:
+            return self._from_the_orders(s)
         wanted = self._u if reading is None else self._open.prepared(reading)
         flat = np.array(s, complex).ravel()
         nothing = np.empty((len(flat), 0), complex)
         log_det, answers = self._open.solved(flat, self._angles(s, order), nothing, wanted)
         return log_det.reshape(s.shape), answers.reshape(*s.shape, *answers.shape[1:])
+
+    def _from_the_orders(self, s: Complexes) -> tuple[Complexes, Complexes]:
+        """H of a whole ring is circulant: the Fourier transform of one sector's over the orders."""
+        sector, orders = self._sector, np.arange(self.sectors)
+        log_det, answers = sector.at(s[..., None].repeat(self.sectors, -1), order=orders)
+        by_distance = np.fft.fft(answers, axis=-3) / self.sectors
+        places = np.array([port.sector for port in self.ports], int)
+        own = np.arange(len(self.ports)) - places * sector.flames
+        own[self.flames :] = sector.flames + np.arange(len(self.laws)) % max(len(sector.laws), 1)
+        distances = (places[:, None] - places) % self.sectors
+        return log_det.sum(axis=-1), by_distance[..., distances, own[:, None], own]
 
     def at_harmonics(
         self, frequency: Any, count: int, reading: Complexes | None = None

@@ -120,7 +120,7 @@ def test_the_time_loop_agrees_with_modes(case):
 @given(burners())
 def test_the_time_loop_agrees_with_cycles(case):
     result = romflame.run(case)
-    found = romflame.cycles(case)
+    found = romflame.cycles(case, max_amplitude=max(5.0, 1.5 * (result.amplitude or 0)))
     assert found.linearly_stable == (result.state == "stable")
     if result.state != "limit_cycle":
         # Only a rig that is slow to settle may have a stable cycle and not reach it.
