@@ -33,7 +33,7 @@ class Entry(ABC):
         """Where the user finds a value."""
 
     def is_remarks(self) -> bool:
-        """Whether it is a table's column of words, without any number."""
+        """Whether it holds words, without any number."""
         return False
 
     def texts(self) -> Iterator[str]:
@@ -62,6 +62,10 @@ class OnDemand(Entry):
     load: Callable[[Selection], NDArray[Any]]
     locate: Callable[[Index], str] = _position
     files: tuple[Path, ...] = ()
+    is_text: bool = False
+
+    def is_remarks(self) -> bool:
+        return self.is_text
 
     def read(self, selection: Selection = ()) -> NDArray[Any]:
         return np.asarray(self.load(selection))
@@ -71,7 +75,11 @@ class OnDemand(Entry):
 
 
 def in_memory(values: NDArray[Any]) -> Entry:
-    return OnDemand(values.shape, lambda selection: np.array(values[selection], order="C"))
+    return OnDemand(
+        values.shape,
+        lambda selection: np.array(values[selection], order="C"),
+        is_text=values.dtype.kind in "SU",
+    )
 
 
 def chosen_rows(column: Entry, rows: NDArray[np.intp]) -> Entry:

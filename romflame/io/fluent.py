@@ -5,18 +5,43 @@ from dataclasses import replace
 
 import numpy as np
 
+from romflame.errors import InputError
 from romflame.io.dataset import Dataset
 from romflame.io.entries import chosen_rows
+from romflame.io.lines import BLANKS, split_line
+from romflame.io.names import listed
+from romflame.io.source import CellRange
 from romflame.io.stamps import surviving_lengths
 
 SIGNATURE = re.compile(r'(?i)(?:".*\n){0,2}\(?"(?:time.step|flow.time|iteration)" +"')
-_HEADER = re.compile(r'(?m)^(?:\(?".*\n)+')
+_HEADER = re.compile(r'(?m)((?:^\(?".*\n)+)')
 
 
-def without_repeated_headers(text: str) -> str:
-    """Each line stays in its place, so that messages give the user's rows."""
-    top = header.end() if (header := _HEADER.match(text)) else 0
-    return text[:top] + _HEADER.sub(lambda lines: "\n" * lines[0].count("\n"), text[top:])
+def as_one_table(text: str, area: CellRange) -> str:
+    """Without repeated headers, and without the half line that a solver leaves when it is killed.
+
+    Each line stays in its place, so that messages give the user's rows.
+    """
+    before, *parts = _HEADER.split(text)
+    kept, expected, row = [before], list[str](), 0
+    for header, rows in zip(parts[::2], parts[1::2], strict=True):
+        names = split_line(header.splitlines()[-1], BLANKS)
+        row += header.count("\n")
+        if not expected or row - header.count("\n") < area.first_row:
+            expected = names
+        elif names == expected or row > (area.last_row or row):
+            header = "\n" * header.count("\n")
+        else:
+            raise InputError(
+                f"row {row}: found a restart with the columns {listed(names)}, expected "
+                f'{listed(expected)} as before; choose one run, as with range = "{row}:"'
+            )
+        row += rows.count("\n")
+        whole, _, last = rows.rstrip().rpartition("\n")
+        if whole and len(last.split()) < len(names):
+            rows = whole + "\n" * rows.count("\n", len(whole))
+        kept += [header, rows]
+    return "".join(kept)
 
 
 def without_overlap(table: Dataset) -> Dataset:

@@ -39,7 +39,8 @@ def stored_array(path: Path, stored: Any, field: str | None = None) -> Entry:
         with refusing("HDF5"), h5py.File(path, "r") as file:
             return stored_values(file[name], selection, field)
 
-    return OnDemand(stored.shape + (stored.dtype[field].shape if field else ()), load)
+    kind = stored.dtype[field] if field else stored.dtype
+    return OnDemand(stored.shape + kind.shape, load, is_text=bool(h5py.check_string_dtype(kind)))
 
 
 def stored_values(stored: Any, selection: Selection = (), field: str | None = None) -> NDArray[Any]:
@@ -53,6 +54,8 @@ def check_stored(stored: Any) -> None:
     """HDF5 makes up, without a word, any values that were declared and never written."""
     if stored.is_virtual or stored.external:
         raise InputError(_ELSEWHERE)
+    if _is_ragged(stored.dtype):
+        raise InputError("it has rows of varying length, expected an array of numbers or text")
     if stored.nbytes < _SMALL_BYTES:
         return
     if stored.chunks:
@@ -63,6 +66,11 @@ def check_stored(stored: Any) -> None:
         raise InputError(f"it declares {stored.size:,} values, but holds at most {written:,}")
 
 
+def _is_ragged(kind: np.dtype[Any]) -> bool:
+    """Damaged text passes for such a type, and reading it would crash the HDF5 library."""
+    return h5py.check_vlen_dtype(kind) not in (None, str, bytes)
+
+
 def _unpacked(values: NDArray[Any], stored: Any) -> NDArray[Any]:
     """Complex numbers from their two fields, and netCDF's packed numbers in their own units."""
     if values.dtype.names is not None and values.dtype.names in _COMPLEX_FIELDS:
@@ -70,7 +78,7 @@ def _unpacked(values: NDArray[Any], stored: Any) -> NDArray[Any]:
         return np.asarray(values[real] + 1j * values[imaginary])
     if values.dtype.kind not in "iuf":
         return values
-    attributes = _attributes(stored)
+    attributes = attributes_of(stored)
     for mark in _missing_marks(stored, attributes, values.dtype):
         if (missing := values == mark).any():
             values = np.where(missing, np.nan, values)
@@ -98,7 +106,7 @@ def read_hdf5(source: DataFile) -> Dataset:
     attributes, units, skipped = {}, {}, {}
 
     def note(name: str, node: Any) -> None:
-        found = _attributes(node)
+        found = attributes_of(node)
         attributes.update({joined(name, key): value for key, value in found.items()})
         if not isinstance(node, h5py.Dataset) or node.shape is None:
             return
@@ -126,12 +134,13 @@ def read_hdf5(source: DataFile) -> Dataset:
     return Dataset(source.path, arrays, attributes, units, nested=True, skipped=skipped)
 
 
-def _attributes(node: Any) -> dict[str, Any]:
-    values = {}
-    for key in node.attrs:
+def attributes_of(node: Any) -> dict[str, Any]:
+    """Those that can be read, with single values as Python's own numbers and text."""
+    values, stored = {}, node.attrs
+    for key in stored:
         with suppress(OSError, TypeError):  # of a type that h5py cannot read
-            if not as_text(key).endswith("_LIST"):
-                values[as_text(key)] = _plain(node.attrs[key])
+            if not (as_text(key).endswith("_LIST") or _is_ragged(stored.get_id(key).dtype)):
+                values[as_text(key)] = _plain(stored[key])
     return {
         key: value
         for key, value in values.items()

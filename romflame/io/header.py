@@ -10,6 +10,11 @@ from romflame.io.cells import is_missing, is_number, is_percentage, unmarked
 from romflame.io.names import listed
 from romflame.io.units import is_unit, split_unit
 
+# Anything in brackets, and a laboratory's units that are never converted.
+_LIKE_A_UNIT = re.compile(
+    r"\[.*\]|\(\D.*\)|°[CF]|a\.u\.|counts|mA|ppm|rpm|s?lpm|l/min|k?g/[sh]|m/s\^?[2²]"
+)
+
 
 class Row(NamedTuple):
     """One of the first rows of a table, with the number by which the user knows it."""
@@ -35,7 +40,7 @@ def holds_units(row: Row, width: int) -> bool:
     cells = [cell for cell in filled if cell != "1"]
     if any(is_number(cell) or cell.lower() in ("t", "time") for cell in cells):
         return False
-    units = [cell for cell in cells if is_unit(cell) or re.fullmatch(r"\[.*\]|\(\D.*\)", cell)]
+    units = [cell for cell in cells if is_unit(cell) or _LIKE_A_UNIT.fullmatch(cell)]
     only_dashes = all(map(is_missing, cells)) and len(cells) < len(filled)
     return bool(units) and 3 * len(units) >= len(cells) and not only_dashes
 
@@ -46,6 +51,9 @@ def names_and_units(
     """`below` is a row of units. `above` counts only if `header` cannot name the columns alone."""
     names = _texts(header, len(header.cells), decimal)
     stated = [below.cell(i).strip("[]() ") if below else "" for i in range(len(names))]
+    for i, unit in enumerate(stated):
+        if below and not names[i] and split_unit(below.cell(i))[1] and not is_unit(unit):
+            names[i], stated[i] = below.cell(i), ""  # a name with its unit, among the bare units
     upper = _texts(above, len(names), decimal) if above else []
     repeated = _repeated(names)
     fills_a_gap = any(top and not name for top, name in zip(upper, names, strict=False))
@@ -58,7 +66,7 @@ def names_and_units(
             group = upper[i] or group
             if name in repeated or _is_amplitude(name):
                 names[i] = f"{group} {name}".strip()
-                stated[i] = stated[i] or split_unit(group)[1] or ""
+                stated[i] = stated[i] or _unit_under(group, name)
             names[i] = names[i] or upper[i]
     if still := _repeated(names):
         raise InputError(
@@ -88,6 +96,14 @@ def _is_title(row: Row, width: int) -> bool:
 
 def _is_amplitude(name: str) -> bool:
     return is_number(name) or is_percentage(name) or "=" in name
+
+
+def _unit_under(group: str, name: str) -> str:
+    """The unit of "Phase [deg]" holds for the columns below it. That of "A = 5 %" does not."""
+    unit = split_unit(group)[1] or ""
+    is_value = "=" in group or group.removesuffix(unit).rstrip()[-1:].isdecimal()
+    has_its_own = split_unit(name)[1] and not _is_amplitude(name)
+    return "" if is_value or has_its_own else unit
 
 
 def _names_all(upper: Sequence[str], lower: Sequence[str]) -> bool:

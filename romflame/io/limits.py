@@ -29,4 +29,6 @@ def refusing(kind: str, errors: type[Exception] = Exception) -> Iterator[None]:
         raise InputError("found more than memory holds; save only the part you need") from None
     except errors as error:
         cause = getattr(error, "strerror", None) or error
+        if isinstance(error, NameError | AttributeError):  # these speak of the library's own code
+            cause = "it is damaged or unfinished"
         raise InputError(f"cannot be read as {kind}: {cause}") from error

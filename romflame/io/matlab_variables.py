@@ -35,7 +35,8 @@ def read_variables(path: Path) -> dict[str, Any]:
             import h5py
 
             with h5py.File(path, "r") as file:
-                return {name: _from_hdf5(file, name, path) for name in file if name[0] != "#"}
+                seen = set[Any]()
+                return {name: _from_hdf5(file, name, path, seen) for name in file if name[0] != "#"}
         check_size(path.stat().st_size, MAX_UNPACKED_BYTES, "bytes")
         if version == 0:
             return _from_scipy(stream)
@@ -73,31 +74,36 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _from_hdf5(group: Any, key: Any, path: Path) -> Any:
+def _from_hdf5(group: Any, key: Any, path: Path, seen: set[Any]) -> Any:
     try:
         with refusing("a variable"):
-            return _node(group[key], path)
+            return _node(group[key], path, seen)
     except InputError as error:
         return Unreadable(f"is left out: {error}")
 
 
-def _node(node: Any, path: Path) -> Any:
+def _node(node: Any, path: Path, seen: set[Any]) -> Any:
     """Arrays of numbers stay in the file until they are asked for."""
-    from romflame.io.hdf5 import stored_array, stored_values
+    from romflame.io.hdf5 import attributes_of, stored_array, stored_values
 
-    kind = as_text(node.attrs.get("MATLAB_class", ""))
-    if "MATLAB_sparse" in node.attrs:
+    stated = attributes_of(node)
+    if "MATLAB_sparse" in stated:
         parts = [stored_values(node[key]) if key in node else () for key in ("data", "ir", "jc")]
-        shape = int(node.attrs["MATLAB_sparse"]), len(parts[2]) - 1
+        shape = int(stated["MATLAB_sparse"]), len(parts[2]) - 1
         return _dense(scipy.sparse.csc_array(tuple(parts), shape))
-    if not hasattr(node, "shape"):
-        return {name: _from_hdf5(node, name, path) for name in node}
-    if "MATLAB_empty" in node.attrs:
+    if "MATLAB_empty" in stated:
         return np.empty(0)
+    is_struct = not hasattr(node, "shape")
+    if is_struct or node.dtype == object:
+        if node in seen:  # MATLAB writes each only once, and a loop would never end
+            raise InputError("it is damaged")
+        seen.add(node)
+    if is_struct:
+        return {name: _from_hdf5(node, name, path, seen) for name in node}
     if node.dtype == object:
-        items = [_from_hdf5(node.file, each, path) for each in stored_values(node).flat]
+        items = [_from_hdf5(node.file, each, path, seen) for each in stored_values(node).flat]
         return items[0] if len(items) == 1 else items
-    if kind == "char":
+    if stated.get("MATLAB_class") == "char":
         letters = stored_values(node).T
         lines = ["".join(map(chr, line)) for line in letters.reshape(len(letters), -1).tolist()]
         return "".join(lines) if max(node.shape) == node.size else lines

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from romflame.io.units import split_unit
 
 # Slashes inside brackets, as in "flame/u [m/s]", do not separate groups.
-_GROUP = re.compile(r"([^\[(]*)/(.+)", re.DOTALL)
+_GROUP = re.compile(r"(.*)/(?![^\[(]*[\])])(.+)", re.DOTALL)
 _LISTED = 40
 
 

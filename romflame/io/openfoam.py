@@ -183,8 +183,10 @@ def _is_abandoned(run: _Run, earlier: Sequence[_Run]) -> bool:
     if len(earlier) < 2:
         return False
     *ends, own_end = (each.time.max(initial=-np.inf) for each in (*earlier, run))
+    # The solver may have gone on after its last row, until the next one was nearly due.
+    reaches = [end + np.diff(each.time[-2:]).sum() for each, end in zip(earlier, ends, strict=True)]
     start = float(run.path.parent.name)
-    parent = next((i for i, end in enumerate(ends) if end >= start * (1 - 1e-9)), len(ends))
+    parent = next((i for i, reach in enumerate(reaches) if reach >= start * (1 - 1e-9)), len(ends))
     later = zip(earlier[parent + 1 :], ends[parent + 1 :], strict=True)
     return any(end > own_end and other.path.parent != run.path.parent for other, end in later)
 

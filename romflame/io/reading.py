@@ -76,6 +76,8 @@ def _built_in(source: DataFile) -> Dataset:
         raise InputError("found an empty file, expected data")
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"found a {suffix} file, expected .xlsx or CSV; save it as one of those")
+    if start[:4] in (b"CDF\1", b"CDF\2", b"CDF\5"):
+        raise InputError("found classic netCDF, expected netCDF-4; convert it with `nccopy -k nc4`")
     if found := _BY_SUFFIX.get(".h5" if start == _HDF5_SIGNATURE else suffix):
         kind, name = found
         reader: Reader = pkgutil.resolve_name(f"{__package__}.{name}")
@@ -99,7 +101,7 @@ def _read_text_file(source: DataFile) -> Dataset:
         if labview.SIGNATURE.match(text) and not (source.range or source.header):
             return labview.read_labview(source, text)
         is_fluent = fluent.SIGNATURE.match(text)
-        table = read_table(source, fluent.without_repeated_headers(text) if is_fluent else text)
+        table = read_table(source, fluent.as_one_table(text, source.area) if is_fluent else text)
     return fluent.without_overlap(table) if fluent.SIGNATURE.match(text) else table
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,9 +67,12 @@ def read_store(path: Path) -> tuple[str, dict[str, Any], dict[str, Variable]]:
     """
     import h5py
 
+    from romflame.io.hdf5 import attributes_of
+
     with located(path), refusing("HDF5"), h5py.File(path) as file:
-        version = file.attrs.get("romflame_format")
-        if version is None or not isinstance(kind := file.attrs.get("romflame_kind"), str):
+        texts = attributes_of(file)
+        version, kind = texts.pop("romflame_format", None), texts.pop("romflame_kind", None)
+        if version is None or not isinstance(kind, str):
             raise InputError("expected a result that romflame wrote")
         if version > FORMAT:
             raise InputError(
@@ -78,13 +81,22 @@ def read_store(path: Path) -> tuple[str, dict[str, Any], dict[str, Variable]]:
         for name in file:
             if not _is_inside(file, name):
                 raise InputError(f"{name!r} refers to data elsewhere, which no result does")
-        stored = {name: data for name, data in file.items() if "axes" in data.attrs}
-        check_size(sum(data.nbytes for data in stored.values()), 4 * MAX_UNPACKED_BYTES, "bytes")
-        documents = {}
-        for name in file.attrs.keys() - {"romflame_format", "romflame_kind"}:
-            with suppress(ValueError, TypeError, OSError):
-                documents[name] = json.loads(file.attrs[name])
-        return kind, documents, {name: _variable(data) for name, data in stored.items()}
+        arrays = {name: data for name, data in file.items() if isinstance(data, h5py.Dataset)}
+        check_size(sum(data.nbytes for data in arrays.values()), 4 * MAX_UNPACKED_BYTES, "bytes")
+        variables = {}
+        for name, data in arrays.items():
+            stated = attributes_of(data)
+            if isinstance(dims := _document(stated.get("axes")), list):
+                variables[name] = Variable(_values(data), tuple(dims), stated["units"])
+        return kind, {name: _document(text) for name, text in texts.items()}, variables
+
+
+def _document(text: Any) -> Any:
+    """What a text in JSON says, or None."""
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        return None
 
 
 def _is_inside(file: Any, name: str) -> bool:
@@ -96,10 +108,9 @@ def _is_inside(file: Any, name: str) -> bool:
     return not (isinstance(node, h5py.Dataset) and (node.external or node.is_virtual))
 
 
-def _variable(data: Any) -> Variable:
+def _values(data: Any) -> NDArray[Any]:
     from romflame.io.hdf5 import check_stored
 
     with located(repr(data.name.lstrip("/"))):
         check_stored(data)
-    values = np.array(data.asstr()[()], str) if data.dtype.kind == "O" else np.asarray(data[()])
-    return Variable(values, tuple(json.loads(data.attrs["axes"])), data.attrs["units"])
+    return np.array(data.asstr()[()], str) if data.dtype.kind == "O" else np.asarray(data[()])

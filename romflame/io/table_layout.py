@@ -100,7 +100,9 @@ class _Body:
         return sum(map(is_number, row.cells)) > 1 and not any(c[:1] == "-" for c in row.cells)
 
 
-def find_layout(head: Sequence[Row], source: DataFile, aligned: bool = False) -> TableLayout:
+def find_layout(
+    head: Sequence[Row], source: DataFile, above_range: str, aligned: bool = False
+) -> TableLayout:
     """`aligned` says that no cell can be empty, so that a header has just one name per column."""
     check_size(max((len(row.cells) for row in head), default=0), MAX_COLUMNS, "columns")
     stated = source.header if isinstance(source.header, int) else 0
@@ -124,6 +126,9 @@ def find_layout(head: Sequence[Row], source: DataFile, aligned: bool = False) ->
     )
     preamble = [row for row in head if row.number < (header or rows)[0].number]
     attributes = _attributes(preamble)
+    if above_range and not header and source.header is None:
+        # A range that only skips the start of a record also skips the header's [ms].
+        attributes[REMARKS] = f"{above_range}\n{attributes.get(REMARKS, '')}"
     names, units = [""] * max(body.width, mode(len(row.cells) for row in rows)), dict[int, str]()
     if header:
         place = header[0].number - 1, header[0].is_comment

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nptdms import TdmsFile
+from nptdms.types import String
 
 from romflame.io.dataset import Dataset
 from romflame.io.entries import OnDemand, Selection
@@ -21,8 +22,11 @@ def read_tdms(source: DataFile) -> Dataset:
         attributes |= {f"{group.name}/{key}": value for key, value in group.properties.items()}
         for channel in filter(len, group.channels()):
             name, stated = f"{group.name}/{channel.name}", dict(channel.properties)
-            arrays[name] = OnDemand((len(channel),), partial(_values, source.path, channel))
+            load = partial(_values, source.path, channel)
+            arrays[name] = OnDemand((len(channel),), load, is_text=channel.data_type is String)
             units[name] = str(stated.get("unit_string", ""))
+            if stated.get("wf_increment") == 1 and stated.get("wf_xunit_string", "s") == "s":
+                del stated["wf_increment"]  # LabVIEW's default, for values that came without a step
             for key, own in (("wf_increment", "dt"), ("wf_start_offset", "Tstart")):
                 if key in stated:
                     stated[own] = f"{stated[key]} {stated.get('wf_xunit_string', '')}".strip()

@@ -14,6 +14,7 @@ from romflame.io.lines import (
     find_delimiter,
     header_splits,
     is_remark,
+    line_end,
     records,
     split_line,
 )
@@ -57,7 +58,8 @@ def _body(source: DataFile, text: str) -> TextBody:
     columns = source.area.columns
     head = [Row(number, cells[columns], is_comment) for number, cells, is_comment in head]
     head = sorted((row for row in head if any(row.cells)), key=lambda row: row.number)
-    layout = find_layout(head, source, aligned=delimiter == BLANKS)
+    above_range = text[: line_end(text, 0, min(source.area.first_row - 1, HEAD_ROWS))]
+    layout = find_layout(head, source, above_range, aligned=delimiter == BLANKS)
     return TextBody(text, layout, delimiter, source.area)
 
 
@@ -76,7 +78,7 @@ def _head_lines(source: DataFile, text: str) -> dict[int, str]:
         if "\0" in line:
             raise InputError(
                 "found binary data, expected text, or a file that ends in .xlsx, .h5, .mat, "
-                ".npy, .npz, .wav or .tdms"
+                ".npy, .npz, .wav or .tdms; text in UTF-16 needs its byte-order mark"
             )
         lines[number] = line[:_HEAD_CHARACTERS]
         quotes += line.count('"')

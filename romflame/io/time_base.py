@@ -12,7 +12,7 @@ from romflame.io.cells import NUMBER, parse_number
 from romflame.io.dataset import Dataset
 from romflame.io.names import Name, folded, listed
 from romflame.io.table_layout import REMARKS
-from romflame.io.units import converted, is_time_unit, split_unit
+from romflame.io.units import converted, is_time_unit
 
 _TIME_NAMES = frozenset(
     {"time", "t", "times", "tout", "flow time", "physical time", "timestamp", "time stamp"}
@@ -24,13 +24,19 @@ _STEP_NAMES = frozenset(
     {"dt", "delta t", "deltat", "time step", "timestep", "sample interval", "increment"}
 )
 _RATE_NAMES = frozenset({"fs", "sample rate", "samplerate", "sampling rate", "sampling frequency"})
-_SHORT_UNIT = re.compile(r"(?<!\d )\b(?:ms|[µμ]s|(?<=[\[(])us|[mu]sec|m(?:illi|icro)seconds?)\b")
+_SHORT_UNIT = re.compile(
+    r"(?<!\d )(?:\b|(?<=_))(?:ms|[µμ]s|(?<=[\[(])us|[mu]sec|m(?:illi|icro)seconds?)\b"
+)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?")
+
+
+def _is_time(name: Name) -> bool:
+    return folded(name.bare) in _TIME_NAMES and name.bare != "T"
 
 
 def is_bookkeeping(name: Name) -> bool:
     """Time, or a count of steps: never the signal, unless the user says so."""
-    return (folded(name.bare) in _TIME_NAMES and name.bare != "T") or folded(name.bare) in _COUNTERS
+    return _is_time(name) or folded(name.bare) in _COUNTERS
 
 
 def _scopes(name: str, dataset: Dataset) -> Iterator[str]:
@@ -44,7 +50,7 @@ def find_stamps(dataset: Dataset, signal: str, has_dt: bool) -> str | None:
     for scope in _scopes(signal, dataset):
         near = [name for name in dataset.parsed_names.values() if name.group == scope]
         near = [name for name in near if name.written != signal]
-        named = [n for n in near if is_bookkeeping(n) and folded(n.bare) in _TIME_NAMES]
+        named = list(filter(_is_time, near))
         timed = [n for n in near if is_time_unit(dataset.unit(n.written)) and not is_bookkeeping(n)]
         states_step = _stated(dataset, scope, _STEP_NAMES | _RATE_NAMES, "Ts") is not None
         has_step = has_dt or states_step
@@ -69,7 +75,8 @@ def read_stamps(dataset: Dataset, name: str) -> Reals:
     if remark and dataset.unit(name) is None:
         raise InputError(
             f"{dataset.path}: {name!r} has no unit, but the text above the table mentions "
-            f'{remark[0]!r}; state it, as in units = {{ "{name}" = "ms" }}'
+            f'{remark[0]!r}; state it, as in units = {{ "{name}" = "ms" }}, or give the row of '
+            "names as `header`"
         )
     try:
         return dataset.array(name, "s").squeeze()
@@ -137,6 +144,5 @@ def _quantity(dataset: Dataset, key: str, unit: str) -> float:
             raise InputError(
                 f"found {text!r:.60}, expected a number; give `dt`, with time = 'none'"
             )
-        return float(
-            converted(np.array(parse_number(match[1])), match[2] or split_unit(key)[1], unit)
-        )
+        written = match[2] or Name.parse(key, dataset.nested).unit
+        return float(converted(np.array(parse_number(match[1])), written, unit))

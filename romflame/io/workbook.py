@@ -5,7 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +37,11 @@ def read_workbook(source: DataFile) -> Dataset:
             head = _head(sheet, source, above + HEAD_ROWS)
             rows = {row.number: row.cells for row in _rows(sheet, source)}
     width = max((row.extent for row in head), default=0)
+    head = [Row(row.number, _fitted(row.cells, width)) for row in head]
+    above_range = (rows.get(number, ()) for number in range(min(source.area.first_row, HEAD_ROWS)))
     with located(f"sheet {sheet.title!r}"):
         check_size(len(rows) * width, MAX_VALUES, "cells")
-        layout = find_layout([Row(row.number, _fitted(row.cells, width)) for row in head], source)
+        layout = find_layout(head, source, " ".join(chain.from_iterable(above_range)))
     grid = {number: _fitted(cells, width) for number, cells in rows.items()}
     # A cell that is merged downwards holds for each of its rows.
     for left, top, _, bottom in map(range_boundaries, merged.get(sheet._worksheet_path, ())):

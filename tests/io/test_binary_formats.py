@@ -277,3 +277,9 @@ def test_what_netcdf_writes_for_a_missing_sample(kind, mark, keys, attributes, t
     assert data.array("counts").tolist() == [1, -32767]
     with pytest.raises(InputError, match=r"row 3.*missing"):
         data.array("p")
+
+
+def test_classic_netcdf_gets_a_remedy(tmp_path):
+    scipy.io.netcdf_file(tmp_path / "a.nc", "w").close()
+    with pytest.raises(InputError, match="nccopy"):
+        read_dataset(tmp_path / "a.nc")

@@ -1,9 +1,11 @@
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import savemat
 
 from romflame import InputError
 from romflame.io import Channel, Dataset, Variable, checked_step, read_signal, read_signals
@@ -175,3 +177,24 @@ def test_a_result_file_needs_only_the_signals_name(tmp_path):
     write_store(tmp_path / "result.h5", "run", {}, variables)
     signal = read_signal(Channel(path=tmp_path / "result.h5", probe="mic"))
     assert (signal.values.tolist(), signal.dt, signal.unit) == ([4, 5, 6], 0.5, "Pa")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize("name", ["time [ms]", "time_ms"])
+def test_a_range_below_the_header_does_not_turn_milliseconds_into_seconds(tmp_path, name, suffix):
+    table, path = pd.DataFrame({name: np.arange(9) / 2, "p": 1.5}), tmp_path / f"a{suffix}"
+    (table.to_csv if suffix == ".csv" else table.to_excel)(path, index=False)
+    with pytest.raises(InputError, match=r"mentions 'ms'.*`header`"):
+        read_signal(Channel(path=path, range="4:"))
+    assert read_signal(Channel(path=path, range="4:", header=1)).dt == 5e-4
+
+
+@pytest.mark.parametrize("suffix", [".h5", ".mat", ".npz"])
+def test_an_array_of_text_is_never_taken_for_the_signal(tmp_path, suffix):
+    path, arrays = tmp_path / f"a{suffix}", {"t": [0, 0.5], "p": [1.0, 2.0], "notes": [b"a", b"b"]}
+    if suffix == ".h5":
+        with h5py.File(path, "w") as file:
+            file.update(arrays)
+    else:
+        savemat(path, arrays) if suffix == ".mat" else np.savez(path, **arrays)
+    assert read_signal(path).name == "p"

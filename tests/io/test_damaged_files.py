@@ -4,7 +4,7 @@ import io
 import random
 import shutil
 import zipfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import h5py
@@ -41,11 +41,23 @@ TEXTS = {
     "labels.csv": "id,t,p\n" + lines('"a",2024-05-31 14:03:0{},{}'),
     "fluent.out": '"p"\n("Time Step" "p" "flow-time")\n' + lines("{0} {1} {0}") * 2,
     "U": "# Probe 0 (0 0 0)\n# Time 0\n" + lines("{0} ({1} 0 0)"),
+    "end.s1p": "! synthetic\n# Hz S MA R 50\n" + lines("{} 0.5 {}"),
+    "two.s2p": "# kHz S RI R 50\n" + lines("{0} {1} 0 1 0 1 0 {1} 0"),
+    "two.ts": "[Version] 2.0\n# Hz S DB R 50\n[Number of Ports] 2\n[Two-Port Data Order] 12_21\n"
+    "[Number of Frequencies] 12\n[Network Data]\n" + lines("{0} {1} 0 1 0 1 0 {1} 0") + "[End]\n",
     "mic.lvm": "LabVIEW Measurement\t\nSamples\t12\nX0\t0\nDelta_X\t0.5\nX_Value\tp\tComment\n"
     + lines("\t{1}")
     + "X0\t6\nX_Value\tp\tComment\n"
     + lines("\t{1}"),
 }
+
+
+@contextmanager
+def matlab_7_3(path):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        yield file
+    with path.open("r+b") as stream:
+        stream.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
 
 
 def write_binary(path):
@@ -64,6 +76,17 @@ def write_binary(path):
         case "plain.mat" | "packed.mat":
             more = {"S": scipy.sparse.eye_array(3).tocsc(), "rig": {"name": "a", "fs": 8.0}}
             scipy.io.savemat(path, record | more, do_compression=path.stem == "packed")
+        case "7.3.mat":
+            with matlab_7_3(path) as file:
+                rig, hidden = file.create_group("rig"), file.create_group("#refs#")
+                rig.update({name: [values] for name, values in record.items()})
+                hidden["a"] = np.array([[ord("a")], [ord("b")]], "uint16")
+                hidden["a"].attrs["MATLAB_class"] = np.bytes_("char")
+                file["runs"] = np.array([[hidden["a"].ref, rig["p"].ref]], h5py.ref_dtype)
+                file.create_group("S").update(data=[1.0], ir=[0], jc=[0, 1, 1])
+                file["S"].attrs["MATLAB_sparse"] = 2
+        case "4.mat":
+            scipy.io.savemat(path, record, format="4")
         case "a.npy":
             np.save(path, np.array(ROWS))
         case "a.npz":
@@ -134,13 +157,47 @@ def test_text_files(text_file, monkeypatch, name, large):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.xlsx", "a.h5", "plain.mat", "packed.mat", "a.npy", "a.npz", "a.wav", "a.tdms"]
+    "name",
+    ["a.xlsx", "a.h5", "a.npy", "a.npz", "a.wav", "a.tdms"]
+    + [f"{kind}.mat" for kind in ("4", "plain", "packed", "7.3")],
 )
 def test_binary_files(tmp_path, name):
     write_binary(path := tmp_path / name)
     assert read_dataset(path).names
     for _ in versions(path, binary=True):
         read_everything(path)
+
+
+def test_a_matlab_struct_that_contains_itself(tmp_path):
+    with matlab_7_3(tmp_path / "a.mat") as file:
+        rig = file.create_group("rig")
+        rig.update(left=rig, right=rig, p=[TIME])
+    data = read_dataset(tmp_path / "a.mat")
+    assert (data.names, list(data.skipped)) == (("rig/p",), ["rig/left", "rig/right"])
+
+
+def test_hdf5_text_of_a_damaged_type_is_not_read(tmp_path):
+    """Reading it would crash the process."""
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.update(p=TIME, notes=["a", "b"])
+        file["p"].attrs["remark"] = "cold"
+    path.write_bytes(path.read_bytes().replace(b"\x19\x01\x01\0\x10", b"\x19\x2d\x01\0\x10"))
+    data = read_dataset(path)
+    assert (data.array("p").tolist(), data.attributes) == (TIME.tolist(), {})
+    with pytest.raises(InputError, match="varying length"):
+        data.text("notes")
+
+
+def test_what_a_user_adds_to_a_result_file_is_passed_over(tmp_path):
+    path = Path(shutil.copy(TESTS / "formats" / "1" / "modes.h5", tmp_path))
+    before = romflame.load_result(path)
+    with h5py.File(path, "a") as file:
+        file.attrs.update(note="[" * 5000, count=3, limits=[1, 2])
+        file["mine"] = TIME
+        for node in (file["mine"], file.create_group("plot")):
+            node.attrs["axes"] = "time"
+    after = romflame.load_result(path)
+    assert (after.headline(), after.arrays.keys()) == (before.headline(), before.arrays.keys())
 
 
 def test_result_files(tmp_path):

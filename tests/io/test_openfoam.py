@@ -88,8 +88,9 @@ def test_a_field_whose_name_ends_like_a_restart(text_file, tmp_path):
         assert signal.values.tolist() == [value] * 2
 
 
-def test_a_restart_that_was_abandoned_for_an_earlier_one(text_file, tmp_path):
+@pytest.mark.parametrize("first", [0, 1], ids=["rows from the start", "rows up to the end"])
+def test_a_restart_that_was_abandoned_for_an_earlier_one(text_file, tmp_path, first):
     for start, end in ((0, 5), (5, 6), (4, 20)):
-        rows = "".join(f"{step / 100} {start} 0\n" for step in range(start + 1, end + 1))
+        rows = "".join(f"{step / 100} {start} 0\n" for step in range(start + first, end + first))
         text_file(HEADER + rows, f"probes/{start / 100:g}/p")
     assert read_signal(Channel(path=tmp_path, probe=0)).values.tolist() == [0] * 4 + [4] * 16

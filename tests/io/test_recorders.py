@@ -29,6 +29,13 @@ def test_wav_floats_stay_as_they_are(tmp_path):
     assert read_signal(tmp_path / "a.wav").values.tolist() == [0, 150, -2.5]
 
 
+def test_a_wav_file_whose_recorder_never_closed_it(tmp_path):
+    wavfile.write(path := tmp_path / "a.wav", 1000, np.zeros(4))
+    path.write_bytes(b"RIFF\0\0\0\0" + path.read_bytes()[8:])
+    with pytest.raises(InputError, match="damaged or unfinished"):
+        read_signal(path)
+
+
 def test_each_tdms_channel_has_its_own_time_and_unit(tmp_path):
     fast = {"wf_increment": 1e-4, "wf_start_offset": 2.0, "unit_string": "Pa"}
     slow = {"wf_increment": 5.0, "wf_xunit_string": "ms"}
@@ -41,6 +48,23 @@ def test_each_tdms_channel_has_its_own_time_and_unit(tmp_path):
     mic, slow = (read_signal(Channel(path=tmp_path / "a.tdms", column=c)) for c in ("mic", "T"))
     assert (mic.values.tolist(), mic.dt, mic.time[0], mic.unit) == ([1, 2, 3, 4], 1e-4, 2, "Pa")
     assert (slow.dt, slow.unit) == (0.005, None)
+
+
+@pytest.mark.parametrize("name", ["Mic (1)", "p [m/s]", "cDAQ1Mod1/ai0"])
+@pytest.mark.parametrize("has_stamps", [False, True])
+def test_tdms_names_with_brackets_and_a_channel_of_time(tmp_path, name, has_stamps):
+    """Beside a channel of time, a waveform has LabVIEW's default step of 1 s."""
+    step = {"wf_increment": 1.0 if has_stamps else 0.25}
+    arrays = {name: [5.0, 6.0], "note": ["a", "b"]} | ({"Time": [0, 0.25]} if has_stamps else {})
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as file:
+        file.write_segment(
+            [
+                nptdms.ChannelObject("Run (cold)", key, np.array(x), step)
+                for key, x in arrays.items()
+            ]
+        )
+    signal = read_signal(tmp_path / "a.tdms")
+    assert (signal.values.tolist(), signal.dt) == ([5, 6], 0.25)
 
 
 def segment(rows, names="X_Value|p|u", start="0|0", step="0.5|0.5", samples="2|2", clock="0"):
@@ -102,6 +126,22 @@ def test_a_fluent_restart_replaces_the_overlap(text_file, header, row, repeats_h
     ]
     signal = read_signal(text_file(header + (header * repeats_header).join(runs), "p.out"))
     assert (signal.values.tolist(), signal.dt) == ([0, 0, 0, 2, 2, 2, 2], 0.5)
+
+
+@pytest.mark.usefixtures("any_size")
+def test_the_half_lines_of_a_killed_fluent_run_are_left_out(text_file):
+    text = REPORT + "0 1 0\n1 1 0.5\n2 1.\n" + REPORT + "2 2 1\n3 2 1.5\n4"
+    assert read_signal(text_file(text, "p.out")).values.tolist() == [1, 1, 2, 2]
+
+
+@pytest.mark.usefixtures("any_size")
+def test_a_fluent_restart_with_other_columns_is_refused(text_file):
+    other = REPORT.replace('"p" "flow-time"', '"flow-time" "p"')
+    path = text_file(REPORT + "0 1 0\n1 1 0.5\n" + other + "2 1 7\n3 1.5 8\n", "p.out")
+    with pytest.raises(InputError, match=r'row 8: found a restart with .* range = "8:"'):
+        read_signal(path)
+    assert read_signal(Channel(path=path, range="8:")).values.tolist() == [7, 8]
+    assert read_signal(Channel(path=path, range=":5")).values.tolist() == [1, 1]
 
 
 def test_fluent_stamps_that_are_rounded_into_duplicates_lose_no_row(text_file):

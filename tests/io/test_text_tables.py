@@ -183,6 +183,10 @@ def test_units_survive_the_encodings_of_excel(text_file, encoding):
         ("t,a,b,c,d\n,a.u.,a.u.,g,g", "t|a|b|c|d", {0: None, 2: "a.u."}),
         ("Power,10 kW,,,\n,0.1,0.2,0.3,0.4", "column 0|0.1|0.2|0.3|0.4", {}),
         ("# made at the old rig\nt,a,,c,d", "t|a|column 2|c|d", {}),
+        (",A = 5 %,,9 kW,\nf,g,p,g,p", "f|A = 5 % g|A = 5 % p|9 kW g|9 kW p", {1: None, 3: None}),
+        (",a [V],,b,\nf,g,p/°,g,p/°", "f|a [V] g|a [V] p/°|b g|b p/°", {1: "V", 4: "°"}),
+        ("t,a,b,c,d\nms,g,m/s^2,slpm,bits", "t|a|b|c|d", {0: "ms", 3: "slpm"}),
+        (",a,b,c,d\nt [ms],Pa,Pa,Pa,Pa", "t [ms]|a|b|c|d", {0: "ms", 1: "Pa"}),
         ("t,a,b,c,d\nms,,,,", "t|a|b|c|d", {0: "ms", 1: None}),
     ],
 )

@@ -48,6 +48,7 @@ TEXT_FORMS = {
     "decibels": (renamed(gain=("|F| [dB]", 20 * np.log10(GAIN).ravel())), {}),
     "rad/s": (renamed(frequency=("omega [rad/s]", 2 * np.pi * F.ravel())), {}),
     "percent": (renamed(amplitude=("u'/U (%)", 100 * A.ravel())), {}),
+    "labels": (renamed(amplitude=("u'/U", [f"A = {a}" for a in A.ravel()])), {}),
     "cells in percent": (renamed(amplitude=("u'/U", PERCENT)), {}),
     "cells and header in percent": (renamed(amplitude=("u'/U [%]", PERCENT)), {}),
     "multiples of pi": (
@@ -158,9 +159,16 @@ def test_blocks_side_by_side_and_an_amplitude_that_is_a_whole_number(tmp_path):
     )
 
 
-@pytest.mark.parametrize("order", [1, 2])
-def test_a_state_matrix_beside_a_response_is_no_amplitude(tmp_path, order):
-    model = {"A": -np.eye(order), "b": np.ones((order, 1)), "c": np.ones((1, order))}
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"A": -1.0, "b": 1.0, "c": 1.0},
+        {"A": -np.eye(2)},
+        {"A": np.ones((2, 2, 3))},
+        {"u": np.ones(999), "level": ["low", "top"]},
+    ],
+)
+def test_a_state_matrix_or_a_signal_beside_a_response_is_no_amplitude(tmp_path, model):
     scipy.io.savemat(tmp_path / "ftf.mat", {"freq": FREQUENCY, "H": VALUES[0], **model})
     flame = romflame.load_flame({"type": "fdf", "path": tmp_path / "ftf.mat"})
     np.testing.assert_allclose(flame.tabulated(FREQUENCY, 1), VALUES[0])

@@ -12,6 +12,7 @@ from romflame.errors import InputError
 from romflame.io.dataset import Dataset
 from romflame.io.frequency_response.keys import Column, FdfFile, Key
 from romflame.io.frequency_response.names import Columns, amplitude_in, words_of
+from romflame.io.names import joined
 from romflame.io.units import converted
 
 
@@ -89,17 +90,21 @@ class CurveFinder:
         return found[0] if found else None
 
     def _is_unrelated(self, other: str, name: str) -> bool:
-        """Whether `other` is the state matrix of a model, or a sampling rate."""
+        """Whether `other` only has a telling name: a state matrix A, a signal u, a sample rate."""
         dataset, (group, _, leaf) = self.dataset, other.rpartition("/")
-        if not dataset.nested or dataset.shape(other) == dataset.shape(name):
+        if not dataset.nested:
             return False
-        size = prod(dataset.shape(other))
-        if leaf.lower() != "a":
-            return size == 1 and other in self.columns.of("frequency")
-        if size > 1:
-            return dataset.shape(other) == (round(size**0.5),) * 2
+        own, shape = (tuple(n for n in dataset.shape(each) if n != 1) for each in (other, name))
+        if dataset.entry(other).is_remarks():
+            return True
+        if own == shape:
+            return False
+        if other in self.columns.of("frequency"):
+            return not own
+        if own:
+            return not (len(own) == 1 and own[0] in shape)
         names = set(map(str.lower, dataset.names))
-        return all(f"{group}/{each}".lstrip("/").lower() in names for each in "bc")
+        return leaf.lower() == "a" and {joined(group, each).lower() for each in "bc"} <= names
 
     def _curves_of(self, name: str) -> list[Curve]:
         dataset, key = self.dataset, self.table.amplitude
@@ -182,7 +187,12 @@ class CurveFinder:
             raise dataset.refusal(
                 f"{name!r} is in {unit}, expected amplitudes u'/ū; divide them by the mean velocity"
             )
-        amplitude = dataset.array(name, unit and "1", blanks=True).squeeze().real
+        # Labels such as "A = 0.1" or "A = 10%".
+        labels = dataset.text(name) if not unit and dataset.entry(name).is_remarks() else []
+        if labels and all("=" in each and amplitude_in(each) for each in labels if each):
+            amplitude = np.array(list(map(amplitude_in, labels)), float)
+        else:
+            amplitude = dataset.array(name, unit and "1", blanks=True).squeeze().real
         known = amplitude[~np.isnan(amplitude)]
         if (known < 0).any():
             raise dataset.refusal(f"expected amplitudes of 0 or more, found {known.min():g}")
