@@ -1,10 +1,7 @@
 """Rows and figures as people read them."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    pass
+from typing import NamedTuple
 
 
 def counted(count: int, noun: str) -> str:

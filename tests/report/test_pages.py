@@ -1,7 +1,6 @@
 """The HTML page, and the notebook."""
 
 import base64
-import gc
 import json
 import re
 from html import unescape
@@ -10,11 +9,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib
+import numpy as np
 import pytest
 from matplotlib import pyplot
 
 import romflame
-from romflame.page import html
+from romflame.page import html, svg
 from romflame.page.drawing import Drawing
 from romflame.page.html import page
 from romflame.provenance import Provenance
@@ -71,6 +71,30 @@ def test_names_stay_text(made, kind):
     assert "_<b>$x^$ 火" in [words.strip() for words in pictures(text)[0].itertext()]
 
 
+@pytest.mark.parametrize(
+    ("scale", "limits"),
+    [("linear", (-3, 8)), ("linear", (8, -3)), ("log", (1e-9, 1e3)), ("linear", (1e7, 1e7 + 1))],
+)
+def test_ticks_stand_where_matplotlib_would_draw_them(scale, limits, monkeypatch):
+    def draw(ax):
+        ax.set(xscale=scale, yscale=scale, xlim=limits, ylim=limits, xlabel="a < b", ylabel="c")
+
+    def drawn():
+        with svg.page_style():
+            return ElementTree.fromstring(svg.svg(Drawing("", draw)))
+
+    def words(picture):
+        return sorted(text.text for text in picture.findall(".//{*}text"))
+
+    ours = drawn()
+    monkeypatch.setattr(svg, "is_plain", lambda axis: False)
+    theirs = drawn()
+    assert words(ours) == words(theirs)
+    ticks = re.findall(r"M(\S+) ([^vh]+)", "".join(p.get("d") for p in ours.findall("*/{*}path")))
+    marks = [(mark.get("x"), mark.get("y")) for mark in theirs.findall(".//{*}use")]
+    assert np.array(ticks, float) == pytest.approx(np.array(marks, float), abs=0.06)
+
+
 def test_a_long_table_is_folded_and_cut(made):
     text = page(made("sweep long line"), figures=False)
     assert text.count('<tr class="more">') == html.MOST_ROWS - html.OPEN_ROWS
@@ -98,7 +122,6 @@ def test_a_saved_result_gives_the_same_page_in_any_style(made, tmp_path):
             "utf-8"
         )
         assert matplotlib.rcParams["font.size"] == 30
-    assert gc.isenabled()
 
 
 def test_a_figure_that_fails_does_not_cost_the_result(made, tmp_path, monkeypatch):
