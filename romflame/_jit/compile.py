@@ -2,17 +2,19 @@
 
 import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_OWN_PACKAGES = "romflame", "romflame_plugins"
 _OWN_FILES = tuple(Path(__file__).parent.glob("*.py"))
 
 
@@ -34,7 +36,19 @@ def jit(function: Function) -> Function:
     index = compiled._cache._cache_file
     called = _files_called_from(function.__globals__) | set(map(str, _OWN_FILES))
     index._source_stamp = index._source_stamp, sorted(map(_checksum, called))
+    if function.__module__.partition(".")[0] in _OWN_PACKAGES:
+        compiled._cache.load_overload = partial(_load_without_the_compiler, compiled._cache)
     return cast(Function, compiled)
+
+
+def _load_without_the_compiler(cache: Any, signature: Any, context: Any) -> Any:
+    """numba's `load_overload`, without first importing all that it needs to compile (0.25 s).
+
+    Code that hashes text needs those imports to run, so others' functions are loaded as usual.
+    """
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
 
 
 def _files_called_from(namespace: dict[str, Any]) -> set[str]:
