@@ -3,6 +3,7 @@
 Nothing heavy is imported here or at the top of a command's module, so that `--help` is quick.
 """
 
+import atexit
 import gc
 import io
 import pkgutil
@@ -63,8 +64,10 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # The libraries hold so many objects that each full collection takes a tenth of a second.
+    # The libraries hold so many objects that walking them would cost a run 0.2 s, and 0.4 s more
+    # as the process ends.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe has no ū or τ
     try:
