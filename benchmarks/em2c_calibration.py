@@ -6,6 +6,9 @@ FOLDER holds helmholtz_C11.csv and fdf_long.csv: the computed eigenvalues of Guo
 Polifke (ShuaiGuo16/General-Risk-Analysis-Framework on GitHub), and the describing function of
 flame A that Palies et al. measured. Each eigenvalue is for another constant flame response, pair
 of reflections and damping. The calibrated rig then gets the measured describing function.
+
+The Helmholtz equation has no mean flow, so here the flow and the power are both a thousandth of
+the rig's. Their ratio, which sets the flame's strength, stays as it is.
 """
 
 import sys
@@ -19,11 +22,12 @@ from timing import heading, row
 import romflame
 from romflame.flame import FlameModel, Traits
 
+SLOWED = 1e-3
 BOUNDS = {
     "elements.plenum.length": (0.15, 0.35),
     "elements.tube.length": (0.08, 0.2),
     "elements.chamber.length": (0.1, 0.35),
-    "elements.burner.power": (1000, 4000),
+    "elements.burner.power": (1000 * SLOWED, 4000 * SLOWED),
 }
 
 
@@ -47,33 +51,54 @@ class Constant(FlameModel):
 
 RIG = {
     "gas": {"gamma": 1.4},
-    "inlet": {"temperature": 300.0, "velocity": 2.67 * (21.17 / 65) ** 2, "reflection": 1.0},
+    "inlet": {"temperature": 300.0, "velocity": 2.67 * (21.17 / 65) ** 2 * SLOWED, "reflection": 1},
     "outlet": {"reflection": -1.0},
     "elements": [
         {"type": "duct", "name": "plenum", "length": 0.2528, "radius": 0.0325},
         {"type": "duct", "name": "tube", "length": 0.1167, "radius": 0.010585},
-        {"type": "flame", "name": "burner", "temperature": 1600.0, "power": 1940.0, "model": "a"},
+        {
+            "type": "flame",
+            "name": "burner",
+            "temperature": 1600.0,
+            "power": 1940 * SLOWED,
+            "model": "a",
+        },
         {"type": "duct", "name": "chamber", "length": 0.228, "radius": 0.035},
     ],
     "flames": {"a": {"type": Constant, "gain": 1.0, "phase": 0.0}},
 }
 
 
+def losses(inlet, outlet, alpha):
+    """The keys that stand for their reflections, and for their damping term, s² + α s.
+
+    That term adds a decay of α/2. It acts on the pressure alone, so it also divides the impedance
+    of the ducts by 1 + α/2s, and the same end reflects their waves differently.
+    """
+
+    def end(r):
+        return {"numerator": [4 * r, alpha * (1 + r)], "denominator": [4, alpha * (1 + r)]}
+
+    ends = {"inlet.reflection": inlet, "outlet.reflection": outlet}
+    return {key: r if abs(r) == 1 else end(r) for key, r in ends.items()} | {
+        "acoustics.damping": alpha / 2
+    }
+
+
 def measurements(folder):
-    """Their damping term α s adds a decay of α/2."""
-    table = pd.read_csv(folder / "helmholtz_C11.csv")
-    table.columns = [
-        *("flames.a.gain", "flames.a.phase", "inlet.reflection", "outlet.reflection"),
-        *("acoustics.damping", "frequency", "growth_rate"),
+    return [
+        {"flames.a.gain": gain, "flames.a.phase": phase, "frequency": f, "growth_rate": growth}
+        | losses(*of_rig)
+        for gain, phase, *of_rig, f, growth in pd.read_csv(
+            folder / "helmholtz_C11.csv"
+        ).values.tolist()
     ]
-    table["acoustics.damping"] /= 2
-    return table
 
 
 def errors(table, values):
     """The rms in Hz and in 1/s, of the mode nearest to each eigenvalue."""
     misses = []
-    for point in table.to_dict("records"):
+    for point in map(dict, table):
         s = complex(point.pop("growth_rate"), 2 * np.pi * point.pop("frequency"))
         window = {"min_frequency": 40, "max_frequency": 250, "max_growth": 400, "shapes": False}
         found = romflame.modes(RIG, overrides=point | values, **window).modes
@@ -100,12 +125,7 @@ def main(folder):
     flame = {"flames.a": {"type": "fdf", "path": folder / "fdf_long.csv"}}
     # The middle and the two ends of the ranges in the authors' own study of this limit cycle.
     for inlet, outlet, alpha in ((0.95, -0.85, 135), (1, -1, 110), (0.9, -0.7, 160)):
-        losses = {
-            "inlet.reflection": inlet,
-            "outlet.reflection": outlet,
-            "acoustics.damping": alpha / 2,
-        }
-        found = romflame.cycles(RIG, overrides=result.values | flame | losses)
+        found = romflame.cycles(RIG, overrides=result.values | flame | losses(inlet, outlet, alpha))
         row([f"{inlet:.2f}, {outlet:.2f}", f"{alpha:.0f}", found.headline()])
 
 
