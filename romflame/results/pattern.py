@@ -54,6 +54,18 @@ class Pattern(Record):
             phases=tuple(np.angle(waves * waves[loudest(waves)].conjugate()).tolist()),
         )
 
+    def distance(self, other: "Pattern") -> float:
+        """Return how unlike two patterns are, however they are turned or mirrored.
+
+        It is 0 for the same pattern, about 1 between a spinning and a standing wave, and infinite
+        between different orders.
+        """
+        if self.order != other.order:
+            return np.inf
+        first, second = (np.sort(p.amplitudes) / (max(p.amplitudes) or 1) for p in (self, other))
+        spin = abs(abs(self.spin_ratio) - abs(other.spin_ratio))
+        return max(float(abs(first - second).max()), spin)
+
     def __str__(self) -> str:
         if self.kind in ("push-push", "push-pull"):
             return self.kind
