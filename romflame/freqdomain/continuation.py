@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from romflame.arrays import Reals
-from romflame.freqdomain.harmonic_balance import Balance, Orbit, newton
+from romflame.freqdomain.harmonic_balance import Balance, Orbit
+from romflame.freqdomain.newton import newton
 
 _MOST_STEPS = 60
 

@@ -18,7 +18,7 @@ from romflame.case.combustor import Combustor
 from romflame.errors import InputError
 from romflame.freqdomain.continuation import cycles_of_mode
 from romflame.freqdomain.eigenproblem import LinearLoop
-from romflame.freqdomain.first_guesses import GainTable, from_modes, scanned
+from romflame.freqdomain.first_guesses import from_modes, gain_table, scanned
 from romflame.freqdomain.floquet import MOST_RIVALS, growing_on
 from romflame.freqdomain.harmonic_balance import Balance, Orbit, with_feedback
 from romflame.freqdomain.limits import check_size
@@ -69,7 +69,6 @@ class CycleSearch:
     """The azimuthal order, if one sector of a ring is searched."""
     omissions: list[str] = field(default_factory=list)
     """What a search of a large ring has left out."""
-    _tables: dict[int, GainTable] = field(default_factory=dict)
     _found: list[Found] = field(default_factory=list, init=False)
 
     @property
@@ -152,12 +151,12 @@ class CycleSearch:
         simple: list[Orbit] = []
         for seed in seeds:
             first = self.balance(seed).solved()
-            if not (first and self._is_inside(first)) or any(map(first.is_like, simple)):
+            if not (first and self.is_inside(first)) or any(map(first.is_like, simple)):
                 continue
             simple.append(first)
             if self.loop.by_order and self._is_even(first):
                 continue  # the search of its own order has found it
-            count = self._count(first)
+            count = self.count(first)
             self._add(first if count == 1 else with_feedback(self.balance(first), count), first)
 
     def _is_even(self, orbit: Orbit) -> bool:
@@ -174,9 +173,7 @@ class CycleSearch:
             damped = loop.eigenvalues((0, top), (-depth, 0))
             roots = np.append(self._growing, damped[(damped.real < 0) & (damped.imag > 0)])
             return from_modes(loop, self._leading(roots), largest)
-        if id(flame := loop.flames[0]) not in self._tables:
-            self._tables[id(flame)] = GainTable.of(flame, top, largest)
-        seeds = scanned(loop, self._tables[id(flame)])
+        seeds = scanned(loop, gain_table(loop.flames[0], top, largest))
         # Just past onset a cycle is too faint for the scan to be sure of.
         missed = [s for s in self._growing if not any(self._is_of(seed, s) for seed in seeds)]
         return seeds + from_modes(loop, np.array(missed, complex), largest)
@@ -185,9 +182,9 @@ class CycleSearch:
         if any(self._is_of(f.orbit, mode) and self._holds_its_own(f) for f in self._found):
             return
         for start in from_modes(self.loop, np.array([mode]), self.max_amplitude)[:1]:
-            balance = self.balance(start.with_harmonics(min(self._count(start), 8)))
+            balance = self.balance(start.with_harmonics(min(self.count(start), 8)))
             for rough in cycles_of_mode(balance, 1.3 * self.max_amplitude):
-                self._add(self.balance(rough.with_harmonics(self._count(rough))).solved())
+                self._add(self.balance(rough.with_harmonics(self.count(rough))).solved())
 
     def _holds_its_own(self, found: Found) -> bool:
         """In a ring most cycles lose to another order, which no further search would change."""
@@ -197,25 +194,28 @@ class CycleSearch:
         period = self.combustor.acoustics.slowest_period
         return is_same_mode(orbit.frequency, mode.imag / (2 * np.pi), period)
 
-    def _is_inside(self, orbit: Orbit) -> bool:
+    def is_inside(self, orbit: Orbit) -> bool:
         return orbit.frequency <= self.max_frequency and orbit.amplitude <= self.max_amplitude
 
-    def _count(self, orbit: Orbit, most: int = _USUAL_HARMONICS) -> int:
+    def count(self, orbit: Orbit, most: int = _USUAL_HARMONICS) -> int:
         # No flame stops dead at the limit, so the time loop too carries a little beyond it.
         carried = int(1.5 * self.combustor.acoustics.max_frequency / orbit.frequency)
         return self.harmonics or min(max(carried, 2), most)
 
     def _is_new(self, orbit: Orbit) -> bool:
-        return self._is_inside(orbit) and not any(orbit.is_like(f.orbit) for f in self._found)
+        return self.is_inside(orbit) and not any(orbit.is_like(f.orbit) for f in self._found)
 
     def _add(self, orbit: Orbit | None, one_harmonic: Orbit | None = None) -> None:
-        if not (orbit and self._is_new(orbit) and self._is_new(orbit := self._resolved(orbit))):
+        if not (orbit and self._is_new(orbit) and self._is_new(orbit := self.resolved(orbit))):
             return
+        self._found.append(replace(self.tested(orbit), one_harmonic=one_harmonic))
+
+    def tested(self, orbit: Orbit) -> Found:
+        """Return a cycle with its stability."""
         balance = self.balance(orbit)
-        found = Found(orbit, slope := balance.slope(), [], one_harmonic, self.order)
+        found = Found(orbit, slope := balance.slope(), [], None, self.order)
         if not (self.thorough or found.stable):
-            self._found.append(found)
-            return
+            return found
         shown = orbit.with_harmonics(max(5, orbit.u.shape[1] - 1))
         q = balance.heat_release(np.array([orbit.frequency]), shown.u[None])[0]
         whole_ring = self.combustor.acoustics.sectors and self.order is None
@@ -227,11 +227,11 @@ class CycleSearch:
         harmonic = rivals[0].imag / (2 * np.pi * orbit.frequency) if len(rivals) == 1 else 0
         if slope < 0 and round(harmonic) and abs(harmonic / round(harmonic) - 1) < 1e-4:
             rivals = test(thorough=True)
-        self._found.append(replace(found, rivals=rivals))
+        return replace(found, rivals=rivals)
 
-    def _resolved(self, orbit: Orbit) -> Orbit:
+    def resolved(self, orbit: Orbit) -> Orbit:
         """With further harmonics, if a lightly damped mode makes one of them matter."""
-        count, frequency = self._count(orbit, _MOST_HARMONICS), np.array([orbit.frequency])
+        count, frequency = self.count(orbit, _MOST_HARMONICS), np.array([orbit.frequency])
         if count <= _USUAL_HARMONICS or self.harmonics or not self.thorough:
             return orbit
         wider = orbit.with_harmonics(count)

@@ -1,5 +1,6 @@
 """Where to start looking for limit cycles."""
 
+from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
 
@@ -40,6 +41,28 @@ class GainTable(NamedTuple):
         # Little happens at the smallest amplitudes, so the steps there are the longest.
         amplitude = np.linspace(SMALLEST**0.25, largest**0.25, 20) ** 4
         return cls(frequency, amplitude, rough_gains(model, frequency, amplitude), delay)
+
+
+def gain_table(model: FlameModel, top: float, largest: float) -> GainTable:
+    """Return `GainTable.of`, which the points of a study and the orders of a ring share."""
+    return _recent_table(_Same(model), top, largest)
+
+
+class _Same(NamedTuple):
+    """A model as a key, by its identity: not every model can be hashed or compared."""
+
+    model: FlameModel
+
+    def __hash__(self) -> int:
+        return id(self.model)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.model is self.model
+
+
+@lru_cache(maxsize=4)
+def _recent_table(key: _Same, top: float, largest: float) -> GainTable:
+    return GainTable.of(key.model, top, largest)
 
 
 def scanned(loop: LinearLoop, table: GainTable) -> list[Orbit]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from romflame.arrays import Complexes, Reals
 from romflame.flame.interface import FlameModel
 from romflame.freqdomain.devices import driven_ports
+from romflame.freqdomain.newton import differences, least_squares, newton
 from romflame.freqdomain.system_matrix import AcousticResponse
 
 Periodic = Callable[[Reals, Complexes, int], Complexes]
@@ -57,6 +59,8 @@ class Balance:
     noise: float = 0.0
     feedback: float = 1.0
     """How much of the mean and the higher harmonics of q acts on u."""
+    lead: int | None = None
+    """The flame whose amplitude is an unknown, if not the loudest."""
 
     @classmethod
     def near(
@@ -67,8 +71,9 @@ class Balance:
         `start` needs a row for each of the `flames` only: the other ports follow from those.
         """
         models = [*flames, *acoustics.laws]
-        u = np.pad(start.u, ((0, len(models) - len(start.u)), (0, 0)))
-        if len(start.u) < len(models):
+        u = start.u
+        if len(u) < len(models):
+            u = np.pad(u, ((0, len(models) - len(u)), (0, 0)))
             frequency, tones = np.array([start.frequency]), start.u[:, None, :2]
             q = [
                 flame.periodic(frequency, tone)[0, 1]
@@ -89,13 +94,13 @@ class Balance:
         """One for each port."""
         return [*self.flames, *(law.periodic for law in self.acoustics.laws)]
 
-    @property
+    @cached_property
     def _loudest(self) -> int:
-        return int(self.start.sizes.argmax())
+        return int(self.start.sizes.argmax()) if self.lead is None else self.lead
 
     def _flattened(self, harmonics: Complexes) -> Reals:
         """[cases, ports, harmonics] as real numbers, the loudest flame's fundamental first."""
-        harmonics = np.roll(harmonics, -self._loudest, axis=1)
+        harmonics = np.roll(harmonics, -self._loudest, axis=1) if self._loudest else harmonics
         waves = np.ascontiguousarray(harmonics[:, :, 1:]).view(float).reshape(len(harmonics), -1)
         return np.hstack([waves, harmonics[:, :, 0].real]) if self.feedback else waves
 
@@ -106,7 +111,8 @@ class Balance:
         u[:, :, 1:] = np.ascontiguousarray(x[:, :waves]).view(complex).reshape(len(x), flames, -1)
         u[:, :, 0] = x[:, waves:] if self.feedback else 0
         u[:, 0, 1] = 1
-        u = np.roll(u, self._loudest, axis=1) * np.exp(x[:, 1].clip(-20, 5))[:, None, None]
+        u = np.roll(u, self._loudest, axis=1) if self._loudest else u
+        u *= np.exp(x[:, 1].clip(-20, 5))[:, None, None]
         return self.start.frequency * (1 + x[:, 0].clip(-0.5, 1)), u
 
     def heat_release(self, frequency: Reals, u: Complexes) -> Complexes:
@@ -140,15 +146,20 @@ class Balance:
             error[:, :, 1:] *= np.exp(log_det - log_scale)[position, None, 1:]
         return self._flattened(error / abs(u[:, self._loudest, 1, None, None]))
 
-    def unknowns(self) -> tuple[Reals, Reals, Complexes]:
-        """The start as unknowns, their steps for finite differences, and the residuals' scale."""
+    def flat_start(self) -> Reals:
+        """The start as unknowns."""
         lead = self.start.u[self._loudest, 1]
         turned = self.start.u * (abs(lead) / lead) ** np.arange(self.start.u.shape[1])
         x = self._flattened(turned[None] / abs(lead))[0]
         x[:2] = 0, np.log(abs(lead))
+        return np.asarray(x)
+
+    def unknowns(self) -> tuple[Reals, Reals, Complexes]:
+        """The same, with their steps for finite differences, and the residuals' scale."""
+        x = self.flat_start()
         log_det, answers = self.acoustics.at_harmonics(self.start.frequency, self.start.u.shape[1])
         log_scale = log_det + np.log1p(abs(answers[..., 0, 0]))
-        nudges = np.full(len(x), max(1e-6, np.sqrt(self.noise / abs(lead))))
+        nudges = np.full(len(x), max(1e-6, np.sqrt(self.noise / np.exp(x[1]))))
         nudges[0] /= 10
         return x, nudges, log_scale
 
@@ -157,8 +168,7 @@ class Balance:
         x, nudges, log_scale = self.unknowns()
 
         def jacobian(x: Reals) -> Reals:
-            here, *nudged = self.residuals(np.vstack([x, x + np.diag(nudges)]), log_scale)
-            return np.asarray((np.array(nudged) - here).T / nudges)
+            return differences(lambda points: self.residuals(points, log_scale), x, nudges)
 
         return x, lambda x: self.residuals(x[None], log_scale)[0], jacobian
 
@@ -192,58 +202,8 @@ class Balance:
         )
         by_amplitude = matrix[:, 1].copy()
         matrix[:, 1] = by_growth
-        change = _least_squares(matrix, -by_amplitude, 1e-6)[1]
+        change = least_squares(matrix, -by_amplitude, 1e-6)[1]
         return float(change * 2 * np.pi * self.start.frequency)
-
-
-def _least_squares(matrix: Reals, right: Reals, cutoff: float) -> Reals:
-    if len(right) < 100:
-        return np.linalg.lstsq(matrix, right, rcond=cutoff)[0]
-    from scipy.linalg import lstsq
-
-    # For a whole ring, QR with pivoting takes a fraction of the time of singular values.
-    return np.asarray(lstsq(matrix, right, cutoff, lapack_driver="gelsy", check_finite=False)[0])
-
-
-def newton(
-    x: Reals,
-    residual: Callable[[Reals], Reals],
-    jacobian: Callable[[Reals], Reals],
-    goal: float,
-    matrix: Reals | None = None,
-    most_steps: int = 60,
-) -> tuple[Reals, float, Reals | None]:
-    """Damped Newton steps, with Broyden's updates for as long as they serve.
-
-    Returns the solution, the norm of its residual, and the last estimate of the Jacobian.
-    """
-    error, fresh = residual(x), False
-    for _ in range(most_steps):
-        size = float(np.linalg.norm(error))
-        if not size > goal:
-            break
-        if matrix is None:
-            matrix, fresh = jacobian(x), True
-            if not np.isfinite(matrix).all():
-                break
-        # Least squares, since a symmetric rig has whole families of solutions.
-        step = _least_squares(matrix, -error, 1e-7)
-        step /= max(1, abs(step[0]) / 0.05, abs(step[1:]).max() / 0.7)
-        for _ in range(6 if fresh else 1):
-            following = residual(x + step)
-            if np.linalg.norm(following) < size:
-                break
-            step /= 3
-        else:
-            if fresh:
-                break
-            matrix = None
-            continue
-        matrix = matrix + np.outer(following - error - matrix @ step, step) / (step @ step)
-        x, error, fresh = x + step, following, False
-        if np.linalg.norm(error) > 0.7 * size:
-            matrix = None
-    return x, float(np.linalg.norm(error)), matrix
 
 
 def with_feedback(balance: Balance, harmonics: int) -> Orbit | None:

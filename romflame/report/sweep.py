@@ -47,8 +47,13 @@ def _maps(grid: Grid, across: Key) -> dict[str, Drawing]:
 def _caption(grid: Grid, name: str) -> str:
     over = grid.result.over
     match name:
+        case "amplitude" if grid.result.followed == grid.along.name:
+            return (
+                "The bifurcation diagram. Stable branches are solid, unstable ones dashed, and a "
+                "filled mark is a change of stability."
+            )
         case "amplitude" if over == "cycles":
-            return "The bifurcation diagram. Stable branches are solid, unstable ones dashed."
+            return "The cycles at each point. Stable ones are filled, unstable ones hollow."
         case "amplitude" if over == "uncertainty":
             return "The mean amplitude of the largest group of samples that oscillates."
         case "amplitude" if grid.both_ways:

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romflame.arrays import Flags, Integers, Reals
+from romflame.commands.sweep.diagram import Bifurcation
 from romflame.commands.sweep.result import SweepPoint
 from romflame.freqdomain.same_mode import mode_gap
 from romflame.page import marks
 from romflame.page.marks import GREY, thinned
-from romflame.report.branches import linked
+from romflame.report.branches import draw_rest, is_on_line, mark_bifurcations, stretches
 from romflame.report.sweep_grid import LABELS, Grid
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 MOST_CURVES = 6
 _MOST_DOTS = 50
 _NOT_PERIODIC = {"quasi_periodic": "D", "irregular": "*", "unsettled": "p"}
+_REST_IS_STABLE = {"stable": True, "bistable": True, "limit_cycle": False, "growing": False}
 
 
 def draw_lines(grid: Grid, name: str, ax: "Axes") -> None:
@@ -98,6 +100,7 @@ class _Curve:
         """The points that are not what the line suggests."""
         y, states = self.y, self.states
         if self.has_branches:
+            mark_bifurcations(self._bifurcations, self.grid.along.name, self.name, self.ax)
             for rank in range(max(len(self.points[i].cycles or ()) for i in self._some)):
                 self._mark(self._beyond(rank), True, "s", marks.OUTSIDE, **marks.OUT_OF_RANGE)
         else:
@@ -176,19 +179,39 @@ class _Curve:
             style: dict[str, Any] = {"color": GREY, "markersize": 2, "zorder": 1}
             self.ax.plot(*zip(*found, strict=True), "o", label="other modes", **style)
 
+    @property
+    def _is_followed(self) -> bool:
+        return self.grid.result.followed == self.grid.along.name
+
+    @property
+    def _bifurcations(self) -> list[Bifurcation]:
+        result, point = self.grid.result, self.points[0].values
+        found = result.bifurcations if self._is_followed else ()
+        return [each for each in found if is_on_line(result, each.values, point)]
+
     def _branches(self) -> None:
-        some = self._some
-        x, cycles = self.x[some], [self.points[i].cycles or () for i in some]
+        """Cycles that were searched point by point are not joined, since nothing says how."""
+        result, point = self.grid.result, self.points[0].values
+        branches = [each for each in result.branches if is_on_line(result, each.held, point)]
         for stable, kind in ((True, "stable"), (False, "unstable")):
-            chosen = [[cycle for cycle in here if cycle.stable == stable] for here in cycles]
-            path: list[tuple[float, float]] = []
-            for branch in linked(chosen):
-                path += [*((x[i], getattr(cycle, self.name)) for i, cycle in branch), (np.nan,) * 2]
-            if path:
+            style = self._style(dashed=not stable)
+            if self._is_followed:
+                parts = [stretches(branch, self.name, stable) for branch in branches]
+                path, style["marker"] = np.vstack([np.empty((0, 2)), *parts]), "none"
+            else:
+                cycles = [(i, cycle) for i in self._some for cycle in self.points[i].cycles or ()]
+                places = [
+                    (self.x[i], getattr(c, self.name)) for i, c in cycles if c.stable == stable
+                ]
+                path, style["linestyle"] = np.array(places), "none"
+            if len(path):
                 label = (self.label if stable else "") if self.label else f"{kind} cycle"
-                self._plot(*np.array(path).T, label, dashed=not stable)  # type: ignore[call-arg, misc]
+                self.ax.plot(*path.T, label=label, **style)
         if self.name == "amplitude" and not self.grid.across:
-            self._rest()
+            hopfs = [b for b in self._bifurcations if b.kind == "hopf" and b.loses_stability]
+            onsets = [each.values[self.grid.along.name] for each in hopfs]
+            stable_at = [_REST_IS_STABLE.get(state) for state in self.states[self._some]]
+            draw_rest(self.x[self._some], stable_at, onsets, self.grid.along.numeric, self.ax)
 
     def _beyond(self, rank: int) -> Reals:
         """At each point, the cycle of this rank, if it lies outside the flame's range."""
@@ -197,17 +220,3 @@ class _Curve:
             for cycle in (self.points[i].cycles or ())[rank : rank + 1]:
                 y[i] = np.nan if cycle.in_range else getattr(cycle, self.name)
         return y
-
-    def _rest(self) -> None:
-        states = self.states
-        stable = np.isin(states, ("stable", "bistable"))
-        for where, kind in (
-            (stable, "stable"),
-            (~stable & ~np.isin(states, ("failed", "undetermined")), "unstable"),
-        ):
-            if where.any():
-                style = self._style(kind == "unstable")
-                style["color"] = GREY
-                style["marker"] = "o" if len(self.x) <= _MOST_DOTS else "none"
-                y = np.where(where, 0, np.nan)[self._some]
-                self.ax.plot(self.x[self._some], y, label=f"{kind} rest", **style)

@@ -6,6 +6,7 @@ import numpy as np
 
 from romflame.arrays import Flags, Reals
 from romflame.page import marks
+from romflame.report.branches import draw_boundaries
 from romflame.report.sweep_grid import LABELS, Grid, Key
 
 if TYPE_CHECKING:
@@ -86,6 +87,7 @@ def _dots(grid: Grid, across: Key, where: Flags, ax: "Axes", shape: str, **style
 def _finish(grid: Grid, across: Key, ax: "Axes") -> None:
     if all(key.numeric and len(key) >= _FEWEST_FOR_A_CURVE for key in (grid.along, across)):
         _neutral_curve(grid, across, ax)
+    draw_boundaries(grid.result, grid.along.name, across.name, ax)
     style = {"color": "0.15", "markerfacecolor": "white", "markersize": 3.5, "markeredgewidth": 0.6}
     _dots(grid, across, grid.outside[0], ax, "s", label=marks.OUTSIDE, **style)
     grid.along.label(ax, "x")

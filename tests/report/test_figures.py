@@ -10,9 +10,7 @@ from matplotlib.figure import Figure
 
 import romflame
 from rigs import SATURATING, burner
-from romflame.commands.sweep.result import Branch
 from romflame.page.marks import extremes
-from romflame.report.branches import linked
 
 
 def drawn(result, name):
@@ -124,25 +122,16 @@ def test_the_periods_of_a_cycle_are_those_of_the_run():
         assert curve(balanced, name)[1].max() == pytest.approx(curve(stepped, name)[1].max(), 0.02)
 
 
-def test_a_bifurcation_diagram_has_both_branches(made):
+def test_a_bifurcation_diagram_has_both_branches_which_meet_at_the_fold(made):
     result = made("sweep cycles")
     ax = drawn(result, "amplitude")
     for label, figure in (("stable cycle", "amplitude"), ("unstable cycle", "threshold")):
         having = [point for point in result.points if getattr(point, figure)]
         expected = [[p.values["acoustics.damping"], getattr(p, figure)] for p in having]
-        assert curve(ax, label).T[:-1].tolist() == expected
-
-
-def test_branches_of_different_modes_are_never_joined():
-    def at(*pairs):
-        return [Branch(frequency=f, amplitude=a, stable=True, in_range=True) for f, a in pairs]
-
-    found = linked([at((100, 1), (300, 0.5)), at((305, 0.9), (101, 0.6)), at((200, 0.6)), at()])
-    assert sorted([(i, cycle.frequency) for i, cycle in branch] for branch in found) == [
-        [(0, 100), (1, 101)],
-        [(0, 300), (1, 305)],
-        [(2, 200)],
-    ]
+        assert expected
+        assert all(pair in curve(ax, label).T.tolist() for pair in expected)
+        assert curve(ax, "fold").T.tolist()[0] in curve(ax, label).T.tolist()
+    assert curve(ax, "Hopf point").T.tolist()[0] in curve(ax, "unstable cycle").T.tolist()
 
 
 def test_up_and_down_are_each_drawn_at_their_own_values(made):

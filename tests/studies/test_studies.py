@@ -124,9 +124,9 @@ def test_a_killed_sweep_goes_on_where_it_stopped(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         romflame.sweep(case, LENGTHS, checkpoint=checkpoint, progress=kill)
     checkpoint.write_text(checkpoint.read_text()[:-20])  # the last line is cut short
-    ran, brief = [], sweep_command._JOBS["run"]
+    ran, brief = [], sweep_command.JOBS["run"]
     monkeypatch.setitem(
-        sweep_command._JOBS, "run", lambda combustor: ran.append(1) or brief(combustor)
+        sweep_command.JOBS, "run", lambda combustor: ran.append(1) or brief(combustor)
     )
     assert figures(romflame.sweep(case, LENGTHS, checkpoint=checkpoint, workers=1)) == figures(
         whole

@@ -10,6 +10,15 @@ from pydantic import Field
 
 from romflame.commands.modes import Mode
 from romflame.commands.run.ramps import Transition
+from romflame.commands.sweep.diagram import (
+    Bifurcation,
+    Boundary,
+    Branch,
+    bifurcation_rows,
+    bifurcation_table,
+    boundary_rows,
+    branch_rows,
+)
 from romflame.io import Variable, csv_text
 from romflame.io.output_folder import Content
 from romflame.page.tables import Table, counted
@@ -27,7 +36,7 @@ _FIGURES = {
 }
 
 
-class Branch(Record):
+class CycleAtPoint(Record):
     """One limit cycle at one point."""
 
     frequency: float
@@ -40,11 +49,8 @@ class Branch(Record):
     """Whether it lies within the band and the amplitude range of every flame model."""
     pattern: Pattern | None = None
     """Its shape around a ring."""
-
-    @property
-    def wave(self) -> tuple[str, int] | None:
-        """The kind and the order of its pattern, which tell a ring's branches apart."""
-        return (self.pattern.kind, self.pattern.order) if self.pattern else None
+    branch: int | None = None
+    """The position of its branch in the sweep's `branches`, if those were followed."""
 
 
 class SweepPoint(Record):
@@ -74,7 +80,7 @@ class SweepPoint(Record):
     """Over uncertainty: the bands of the frequency, the amplitude and the growth rate."""
     modes: tuple[Mode, ...] | None = None
     """Over modes: all of them."""
-    cycles: tuple[Branch, ...] | None = None
+    cycles: tuple[CycleAtPoint, ...] | None = None
     """Over cycles: all of them."""
     pattern: Pattern | None = None
     """The shape of the oscillation around a ring."""
@@ -95,7 +101,12 @@ class SweepResult(Result):
 
     kind: ClassVar[str] = "sweep"
     figures: ClassVar[str | None] = "romflame.report.sweep:drawings"
-    other_files: ClassVar[tuple[str, ...]] = ("sweep.csv",)
+    other_files: ClassVar[tuple[str, ...]] = (
+        "sweep.csv",
+        "branches.csv",
+        "bifurcations.csv",
+        "boundary.csv",
+    )
 
     over: str
     """The command that was solved at each point."""
@@ -103,6 +114,14 @@ class SweepResult(Result):
     """The values of each key. A table of points is one axis, named after its leading key."""
     points: tuple[SweepPoint, ...] = Field(repr=False)
     """With the last axis changing fastest."""
+    followed: str | None = None
+    """Over cycles: the key that the branches were followed along, if any."""
+    branches: tuple[Branch, ...] = Field(default=(), repr=False)
+    """The families of limit cycles along that key, for every value of the other keys."""
+    bifurcations: tuple[Bifurcation, ...] = ()
+    """Their Hopf points, folds and losses of stability."""
+    boundaries: tuple[Boundary, ...] = Field(default=(), repr=False)
+    """Over two keys: the curves that part a stable rest from an unstable one."""
 
     @classmethod
     def of(
@@ -112,6 +131,7 @@ class SweepResult(Result):
         points: Sequence[SweepPoint],
         warnings: tuple[str, ...],
         provenance: Provenance,
+        **diagram: Any,
     ) -> Self:
         """Return the result of these points, with their figures arranged as arrays."""
         coordinates = {key: _coordinate(values) for key, values in axes.items()}
@@ -135,20 +155,25 @@ class SweepResult(Result):
             if key not in arrays and not any(isinstance(c, str | list | dict) for c in cells):
                 arrays[key] = gridded(cells, float, "as in the case")
         fields = {"over": over, "axes": axes, "points": points, "warnings": warnings}
-        return cls.model_validate(fields | {"provenance": provenance, "arrays": arrays})
+        return cls.model_validate(fields | diagram | {"provenance": provenance, "arrays": arrays})
 
     def headline(self) -> str:
         states = Counter(point.state.replace("_", " ") for point in self.points).most_common()
         counts = ", ".join(f"{count:,} {state}" for state, count in states)
         keys = " and ".join(_values(self.points) or self.axes)
-        return f"{counted(len(self.points), 'point')} over {keys}: {counts}."
+        summary = f"{counted(len(self.points), 'point')} over {keys}: {counts}."
+        changes = [each for each in self.bifurcations if each.loses_stability]
+        if not changes or any(len(v) > 1 for key, v in self.axes.items() if key != self.followed):
+            return summary
+        named = [f"{each.values[self.followed or '']:.4g} ({each.name})" for each in changes[:4]]
+        more = f" and {counted(len(changes) - 4, 'more place')}" * (len(changes) > 4)
+        return f"{summary} Stability changes at {', '.join(named)}{more}."
 
     def _columns(self) -> dict[str, list[Any]]:
         before, after = _fields(self.points, "direction", "state"), ("in_range", "error")
         parts = {"pattern", "onset", "extinction", "rms"}
         each = [further_figures(point.model_dump(include=parts)) for point in self.points]
-        further = {name: [row.get(name) for row in each] for name in dict.fromkeys(chain(*each))}
-        figures = _figures(self.points) | further
+        figures = _figures(self.points) | _by_column(each)
         return _values(self.points) | before | figures | _fields(self.points, *after)
 
     def tables(self) -> list[Table]:
@@ -159,10 +184,18 @@ class SweepResult(Result):
             else f"{name.replace('_', ' ')} ({_unit(name)})".removesuffix(" (1)")
             for name in columns
         ]
-        return [Table(f"Sweep over {self.over}", names, list(zip(*columns.values(), strict=True)))]
+        rows = list(zip(*columns.values(), strict=True))
+        further = [bifurcation_table(self.bifurcations)] if self.bifurcations else []
+        return [Table(f"Sweep over {self.over}", names, rows), *further]
 
     def files(self) -> dict[str, Content]:
-        return {"sweep.csv": csv_text(self._columns())}
+        tables = {
+            "branches.csv": branch_rows(self.branches, self.followed or ""),
+            "bifurcations.csv": bifurcation_rows(self.bifurcations),
+            "boundary.csv": boundary_rows(self.boundaries),
+        }
+        files: dict[str, Content] = {"sweep.csv": csv_text(self._columns())}
+        return files | {name: csv_text(_by_column(rows)) for name, rows in tables.items() if rows}
 
     def to_dataframe(self) -> Any:
         import pandas as pd
@@ -170,9 +203,12 @@ class SweepResult(Result):
         return pd.DataFrame(self._columns())
 
 
+def _by_column(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+    return {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain(*rows))}
+
+
 def _values(points: Sequence[SweepPoint]) -> dict[str, list[Any]]:
-    keys = dict.fromkeys(key for point in points for key in point.values)
-    return {key: [point.values.get(key) for point in points] for key in keys}
+    return _by_column([point.values for point in points])
 
 
 def _fields(points: Sequence[SweepPoint], *names: str) -> dict[str, list[Any]]:

@@ -1,0 +1,7 @@
+"""`cycles`: limit cycles found directly by harmonic balance, stable and unstable ones."""
+
+from romflame.commands.cycles.command import cycles
+from romflame.commands.cycles.description import described
+from romflame.commands.cycles.result import Cycle, CyclesResult, Estimate
+
+__all__ = ["Cycle", "CyclesResult", "Estimate", "cycles", "described"]
