@@ -13,7 +13,13 @@ from romflame.page.marks import GREY, thinned
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SHAPES: dict[Kind, str] = {"hopf": "o", "fold": "D", "period_doubling": "v", "torus": "*", "branch_point": "P"}
+_SHAPES: dict[Kind, str] = {
+    "hopf": "o",
+    "fold": "D",
+    "period_doubling": "v",
+    "torus": "*",
+    "branch_point": "P",
+}
 _MARK: Mapping[str, Any] = {"color": "C3", "markersize": 6, "zorder": 3}
 
 

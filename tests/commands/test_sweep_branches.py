@@ -83,10 +83,12 @@ def test_the_diagram_is_saved_and_read_back(subcritical, tmp_path):
     subcritical.save(tmp_path)
     again = romflame.load_result(tmp_path / "sweep.h5")
     assert (again.branches, again.bifurcations) == (subcritical.branches, subcritical.bifurcations)
-    table = np.genfromtxt(tmp_path / "branches.csv", delimiter=",", names=True)
+    table = np.genfromtxt(tmp_path / "sweep_branches.csv", delimiter=",", names=True)
     assert tuple(table["amplitude"]) == subcritical.branches[0].amplitude
-    assert (tmp_path / "bifurcations.csv").read_text().count("\n") == 3
+    assert (tmp_path / "sweep_bifurcations.csv").read_text().count("\n") == 3
     assert "subcritical Hopf point" in (tmp_path / "sweep.html").read_text()
+    subcritical.model_copy(update={"branches": ()}).save(tmp_path, report=False)
+    assert not (tmp_path / "sweep_branches.csv").exists()
 
 
 def test_a_supercritical_hopf_point_and_the_points_between_searches():
@@ -129,7 +131,9 @@ def test_an_isolated_branch_is_closed_and_needs_one_search_only(critical):
     case = burner(POLYNOMIAL | {"type": Detuned, "gain": critical - 9 / 40 / 1.2 + 0.3**2})
     vary = {"flames.model.detuning": np.linspace(-0.5, 0.5, 15)}
     result = followed(case, vary, options=WINDOW | {"harmonics": 1, "searches": 3})
-    assert [point.state for point in result.points] == ["stable"] * 3 + ["bistable"] * 9 + ["stable"] * 3
+    assert [point.state for point in result.points] == ["stable"] * 3 + ["bistable"] * 9 + [
+        "stable"
+    ] * 3
     assert [each.kind for each in result.bifurcations] == ["fold", "fold"]
     folds = [each.values["flames.model.detuning"] for each in result.bifurcations]
     assert folds == pytest.approx([-0.3, 0.3], abs=0.002)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -103,9 +104,9 @@ class SweepResult(Result):
     figures: ClassVar[str | None] = "romflame.report.sweep:drawings"
     other_files: ClassVar[tuple[str, ...]] = (
         "sweep.csv",
-        "branches.csv",
-        "bifurcations.csv",
-        "boundary.csv",
+        "sweep_branches.csv",
+        "sweep_bifurcations.csv",
+        "sweep_boundary.csv",
     )
 
     over: str
@@ -190,12 +191,19 @@ class SweepResult(Result):
 
     def files(self) -> dict[str, Content]:
         tables = {
-            "branches.csv": branch_rows(self.branches, self.followed or ""),
-            "bifurcations.csv": bifurcation_rows(self.bifurcations),
-            "boundary.csv": boundary_rows(self.boundaries),
+            "sweep_branches.csv": branch_rows(self.branches, self.followed or ""),
+            "sweep_bifurcations.csv": bifurcation_rows(self.bifurcations),
+            "sweep_boundary.csv": boundary_rows(self.boundaries),
         }
         files: dict[str, Content] = {"sweep.csv": csv_text(self._columns())}
         return files | {name: csv_text(_by_column(rows)) for name, rows in tables.items() if rows}
+
+    def save(self, folder: str | Path, report: bool = True) -> list[Path]:
+        """Write the result and its report. No table of an earlier sweep is left beside them."""
+        written = super().save(folder, report)
+        for name in {*self.other_files} - {path.name for path in written}:
+            Path(folder, name).unlink(missing_ok=True)
+        return written
 
     def to_dataframe(self) -> Any:
         import pandas as pd
