@@ -79,7 +79,7 @@ def _unpacked(values: NDArray[Any], stored: Any) -> NDArray[Any]:
     if values.dtype.kind not in "iuf":
         return values
     attributes = attributes_of(stored)
-    for mark in _missing_marks(stored, attributes, values.dtype):
+    for mark in _missing_marks(stored, attributes, values):
         if (missing := values == mark).any():
             values = np.where(missing, np.nan, values)
     scale, offset = attributes.get("scale_factor"), attributes.get("add_offset")
@@ -90,14 +90,17 @@ def _unpacked(values: NDArray[Any], stored: Any) -> NDArray[Any]:
     return np.asarray(values)
 
 
-def _missing_marks(stored: Any, attributes: dict[str, Any], kind: np.dtype[Any]) -> list[Any]:
+def _missing_marks(stored: Any, attributes: dict[str, Any], values: NDArray[Any]) -> list[Any]:
     """The values that netCDF writes in place of a missing sample."""
+    kind = values.dtype
     stated = [np.ravel(attributes.get(key, ())) for key in ("_FillValue", "missing_value")]
-    marks = [mark for values in stated if values.dtype.kind in "iuf" for mark in values]
-    default = _NETCDF_FILL.get(kind.str[1:])
-    # In a plain HDF5 file, such a whole number may well be a sample.
-    if kind.kind == "f" or (not stored.dtype.names and stored.fillvalue == default):
-        marks += [] if default is None else [default]
+    marks = [mark for each in stated if each.dtype.kind in "iuf" for mark in each]
+    if default := _NETCDF_FILL.get(kind.str[1:]):
+        if kind.kind == "f":
+            marks += [] if float(values.max(initial=0)) < default else [default]
+        # In a plain HDF5 file, such a whole number may well be a sample.
+        elif not stored.dtype.names and stored.fillvalue == default:
+            marks.append(default)
     return [kind.type(mark) if kind.kind == "f" else mark for mark in marks]
 
 

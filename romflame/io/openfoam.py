@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from romflame.decoding import read_text
+from romflame.decoding import decode
 from romflame.errors import InputError, located
 from romflame.io.dataset import Dataset
 from romflame.io.entries import Entry, Index, Selection
@@ -26,6 +26,7 @@ from romflame.io.text_body import TextBody
 
 _TIME_FOLDER = re.compile(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")
 _PROBE = re.compile(r"Probe\s+(\d+)\s+\((.*?)\)")
+_NO_BRACKETS = bytes.maketrans(b"()", b"  ")
 _LONGEST_LINE = 2**24
 # What OpenFOAM writes for a probe outside the mesh is near the largest number of its precision.
 _NOT_FOUND = -1e30
@@ -71,7 +72,7 @@ class _Run:
     def table(self) -> list[TableColumn]:
         width = sum(map(len, self.columns.values()))
         check_size(self.path.stat().st_size, MAX_TEXT_BYTES, "bytes of text")
-        text = read_text(self.path).replace("(", " ").replace(")", " ")
+        text = decode(self.path.read_bytes().translate(_NO_BRACKETS))
         # A solver that is still running, or was killed, leaves half a line.
         if 0 < len(text[(end := text.rfind("\n") + 1) :].split()) < width:
             text = text[:end]

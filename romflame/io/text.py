@@ -21,7 +21,7 @@ from romflame.io.lines import (
 from romflame.io.source import DataFile
 from romflame.io.table import table_dataset
 from romflame.io.table_layout import HEAD_ROWS, find_layout
-from romflame.io.text_body import TextBody
+from romflame.io.text_body import NUMBERS, TextBody
 
 _HEAD_CHARACTERS = 2**22
 
@@ -33,6 +33,8 @@ def read_table(source: DataFile, text: str) -> Dataset:
 
 def read_plain_table(source: DataFile, opening: str) -> Dataset | None:
     """The same from the opening lines, if the rest of the file is nothing but numbers."""
+    if not NUMBERS.fullmatch(opening.rstrip().rpartition("\n")[2].encode()):
+        return None
     try:
         body = _body(source, opening)
     except InputError:

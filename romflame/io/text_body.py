@@ -31,7 +31,13 @@ from romflame.io.table_layout import TableLayout
 _PIECE_CHARACTERS = 2**21
 LARGE_BYTES = 2**21  # below this, importing pandas takes longer than reading without it
 _THREADS = min(os.cpu_count() or 1, 4)
-_NUMBERS = re.compile(rb"[-+\d.,;|eE \t]*")
+NUMBERS = re.compile(rb"[-+\d.,;|eE \t]*")
+_PLAIN_COMMENT = re.compile(r"\n#[ \t#].*")
+
+
+def _line_count(text: str) -> int:
+    """Several times quicker than str.count, which would take a tenth of the whole reading."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
 
 
 class Piece(NamedTuple):
@@ -64,7 +70,7 @@ class TextBody:
         skipped = self.layout.first_row - 1
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
             lines = b"".join(islice(file, skipped + 1)).splitlines()
-            if len(lines) != skipped + 1 or not _NUMBERS.fullmatch(lines[-1]):
+            if len(lines) != skipped + 1 or not NUMBERS.fullmatch(lines[-1]):
                 return None
             shortest = min(len(lines[-1]) + 1, len(whole) - whole.rfind(b"\n", 0, -2))
             is_vast = len(whole) / shortest * len(self.layout.names) > MAX_VALUES
@@ -92,7 +98,7 @@ class TextBody:
                     break
                 end = line_end(text, end)  # the rest of a quoted cell
             end = min(end, stop)
-            count = text.count("\n", start, end)
+            count = _line_count(text[start:end])
             expected = count * len(self.layout.names) * (stop - start) / (end - start)
             check_size(expected, MAX_VALUES, "values or so")
             yield Piece(row, slice(start, end))
@@ -138,9 +144,11 @@ class TextBody:
 
     def _block(self, piece: Piece) -> Block:
         text = self.text[piece.span]
+        if "#" in text:  # or a single comment would send the whole piece cell by cell
+            text = _PLAIN_COMMENT.sub("\n", text)
         options = {"skipinitialspace": " " in text, "low_memory": False}
         block = None if "\0" in text else self._with_pandas(io.BytesIO(text.encode()), **options)
-        if block and ('"' not in text or block.length == text.count("\n")):
+        if block and ('"' not in text or block.length == _line_count(text)):
             return block
         return self._cell_by_cell(piece)
 

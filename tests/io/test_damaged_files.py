@@ -3,7 +3,9 @@
 import io
 import random
 import shutil
+import struct
 import zipfile
+import zlib
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,7 +19,10 @@ import scipy.sparse
 
 import romflame
 from romflame import InputError
+from romflame.acoustics.measured import Measurement, ReflectionTable
+from romflame.acoustics.measured_matrix import MatrixTable, MeasuredMatrix
 from romflame.io import Channel, read_dataset, read_signal, text_body
+from romflame.studies.points import PointTable
 
 TESTS = Path(__file__).parents[1]
 EXAMPLES = TESTS.parent / "examples"
@@ -168,6 +173,19 @@ def test_binary_files(tmp_path, name):
         read_everything(path)
 
 
+@pytest.mark.parametrize(
+    "values", [np.arange(999.0), np.arange(999.0) * 1j], ids=["real", "complex"]
+)
+def test_a_bad_tag_inside_a_compressed_matlab_variable(tmp_path, values):
+    """scipy would crash on it."""
+    scipy.io.savemat(path := tmp_path / "a.mat", {"p": values})
+    content = path.read_bytes()
+    before, _, after = content[128:].rpartition(struct.pack("II", 9, 8 * len(values)))
+    packed = zlib.compress(before + struct.pack("II", 99, 8 * len(values)) + after)
+    path.write_bytes(content[:128] + struct.pack("II", 15, len(packed)) + packed)
+    assert read_dataset(path).skipped == {"p": "is left out: it is damaged"}
+
+
 def test_a_matlab_struct_that_contains_itself(tmp_path):
     with matlab_7_3(tmp_path / "a.mat") as file:
         rig = file.create_group("rig")
@@ -213,6 +231,36 @@ def test_flame_tables(text_file):
     for _ in versions(path):
         with suppress(InputError):
             romflame.load_flame({"type": "fdf", "path": path})
+
+
+def read_end(path):
+    return Measurement.of(ReflectionTable(path=path), read_dataset(path))
+
+
+def read_two_port(path):
+    return MeasuredMatrix.of(MatrixTable(path=path), read_dataset(path))
+
+
+def read_queries(path):
+    return romflame.predict(TESTS / "formats" / "1" / "table.onnx", path)
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (read_end, "f,gain,phase [deg]\n" + lines("{},0.9,{}")),
+        (read_two_port, "f,T11,T12,T21,T22\n" + lines("{},1,{}-1j,0,2")),
+        (PointTable.read, "name,inlet.velocity,flames.a.tau [ms]\n" + lines("a,{},{}")),
+        (read_queries, "x,y\n" + lines("{},{}")),
+    ],
+    ids=["end", "two-port", "points", "queries"],
+)
+def test_other_tables(text_file, read, text):
+    path = text_file(text)
+    assert read(path)
+    for _ in versions(path):
+        with suppress(InputError):
+            read(path)
 
 
 @pytest.mark.parametrize(
