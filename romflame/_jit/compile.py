@@ -28,10 +28,22 @@ def jit(function: Function) -> Function:
     function
         A function in the subset of Python that numba compiles, such as a `Kernel`'s `output`.
     """
+    return _cached(function, _OPTIONS)
+
+
+def without_allocation(function: Function) -> Function:
+    """`jit` for a function that makes and returns no array, and calls none that does.
+
+    It counts no references to its arrays, which would cost the time loop 0.1 µs a step.
+    """
+    return _cached(function, _OPTIONS | {"_nrt": False})
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
     try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no writable cache folder, or no source file, as in a notebook
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        return cast(Function, numba.njit(**options)(function))
     # numba watches only the function's own file, and would keep old code of those that it calls.
     index = compiled._cache._cache_file
     called = _files_called_from(function.__globals__) | set(map(str, _OWN_FILES))
@@ -68,8 +80,8 @@ def _checksum(file: str) -> int:
 
 
 def compiled_only(function: Function) -> Function:
-    """`jit` for a function that uses vectors or `inlined` helpers, which Python cannot run."""
-    compiled = jit(function)
+    """`without_allocation` for a function that Python cannot run, as it uses vectors."""
+    compiled = without_allocation(function)
     vars(compiled)["compiled_only"] = True
     return compiled
 

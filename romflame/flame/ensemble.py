@@ -16,7 +16,7 @@ from romflame._jit.calls import (
     call_outputs,
     parameters_of,
 )
-from romflame._jit.compile import inlined, jit
+from romflame._jit.compile import inlined, without_allocation
 from romflame.arrays import Complexes, Reals
 from romflame.flame.coverage import Coverage
 from romflame.flame.interface import FlameModel
@@ -113,7 +113,7 @@ class MeanFlame(FlameModel):
 # The parameters are the handles of the members, and then their weights.
 
 
-@jit
+@without_allocation
 def _output(parameters: Reals, state: Reals, u: float) -> float:
     count, total = len(parameters) // 2, 0.0
     for member in range(count):
@@ -121,7 +121,7 @@ def _output(parameters: Reals, state: Reals, u: float) -> float:
     return total
 
 
-@jit
+@without_allocation
 def _advance(parameters: Reals, state: Reals, u: float) -> None:
     for member in range(len(parameters) // 2):
         call_advance(int(parameters[member]), u)
@@ -134,7 +134,7 @@ def _member_of_each(handles: Handles, member: int) -> Handles:
     return int(first[member]), int(second[member]), int(third[member]), int(fourth[member])
 
 
-@jit
+@without_allocation
 def _outputs(handles: Handles, u: Values) -> Values:
     parameters = parameters_of(handles[0])
     count, a, b, c, d = len(parameters) // 2, 0.0, 0.0, 0.0, 0.0
@@ -144,7 +144,7 @@ def _outputs(handles: Handles, u: Values) -> Values:
     return a, b, c, d
 
 
-@jit
+@without_allocation
 def _advances(handles: Handles, u: Values) -> None:
     for member in range(len(parameters_of(handles[0])) // 2):
         call_advances(_member_of_each(handles, member), u)

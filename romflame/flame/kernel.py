@@ -10,7 +10,7 @@ import numpy as np
 
 from romflame._jit import calls
 from romflame._jit.calls import BATCH, Handles, address_of
-from romflame._jit.compile import inlined, jit
+from romflame._jit.compile import inlined, without_allocation
 from romflame.arrays import Integers, Reals
 
 _LINE = 8  # float64 values in a cache line; vector loads that straddle two are half as fast
@@ -141,7 +141,7 @@ class Runner:
         return q
 
 
-@jit
+@without_allocation
 def _drive(handle: int, u: Reals, q: Reals) -> None:
     for step in range(len(u)):
         q[step] = calls.call_output(handle, u[step])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from romflame._jit.calls import BATCH, Handles, Values, parameters_of, state_of
-from romflame._jit.compile import compiled_only, inlined, jit
+from romflame._jit.compile import compiled_only, inlined
 from romflame._jit.simd import floats, integers, load, next_lanes, offset, padded, store
 from romflame.arrays import Reals
 from romflame.flame.fir_bank import bank_advance, bank_outputs, filter_bank
@@ -60,7 +60,7 @@ def _output(parameters: Reals, state: Reals, u: float) -> float:
     return float(read_output(layout, tables, places) - parameters[_AT_REST])
 
 
-@jit
+@compiled_only
 def _outputs(handles: Handles, u: Values) -> Values:
     parameters = parameters_of(handles[0])
     a = _with_features(parameters, state_of(handles[0]), u[0])
@@ -76,7 +76,7 @@ def _outputs(handles: Handles, u: Values) -> Values:
     )
 
 
-@jit
+@compiled_only
 def _advances(handles: Handles, u: Values) -> None:
     for copy in range(len(handles)):
         bank_advance(parameters_of(handles[copy]), state_of(handles[copy]), u[copy])

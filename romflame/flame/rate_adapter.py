@@ -13,7 +13,7 @@ from math import isclose
 import numpy as np
 
 from romflame._jit.calls import call_advance, call_output
-from romflame._jit.compile import inlined, jit
+from romflame._jit.compile import inlined, without_allocation
 from romflame.arrays import Reals
 from romflame.flame.kernel import Kernel
 
@@ -87,7 +87,7 @@ def _outer_step(parameters: Reals, state: Reals) -> float:
     return float((state[STEP] or parameters[_OUTER_DT]) / parameters[_INNER_DT])
 
 
-@jit
+@without_allocation
 def _advance(parameters: Reals, state: Reals, u: float) -> None:
     inputs, outputs, clock, answers, inner = _places(parameters, state)
     handle, step = int(parameters[_HANDLE]), _outer_step(parameters, state)
@@ -116,7 +116,7 @@ def _advance(parameters: Reals, state: Reals, u: float) -> None:
         _push(state, first + _PER_INPUT * i, _OUTER, state[PORTS + i - 1] if i else u)
 
 
-@jit
+@without_allocation
 def _present(parameters: Reals, state: Reals, phase: float, u: float) -> float:
     inputs, outputs, clock, answers, inner = _places(parameters, state)
     # An inner point just behind the present sample would make the continuation ill-conditioned.
@@ -133,7 +133,7 @@ def _present(parameters: Reals, state: Reals, phase: float, u: float) -> float:
     return _mixed(weights, tried, state, answers)
 
 
-@jit
+@without_allocation
 def _output(parameters: Reals, state: Reals, u: float) -> float:
     _, outputs, clock, answers, inner = _places(parameters, state)
     phase = state[clock + _PHASE] + _outer_step(parameters, state)
@@ -150,7 +150,7 @@ def _output(parameters: Reals, state: Reals, u: float) -> float:
     return q
 
 
-@jit
+@without_allocation
 def _copy(state: Reals, source: int, target: int, size: int) -> None:
     values, copies = state[source:], state[target:]
     for i in range(size):
