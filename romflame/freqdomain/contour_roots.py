@@ -8,12 +8,14 @@ is done only when as many zeros are found inside it as were counted; otherwise i
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from math import ceil, log
+from math import ceil
 
 import numpy as np
 
+from romflame._jit.compile import inlined, jit
 from romflame.arrays import Complexes, Flags
 from romflame.errors import InputError
+from romflame.freqdomain.contour import outline, refined
 
 MOST_ROOTS = 5000
 _AT_ONCE = 6
@@ -38,8 +40,8 @@ class Box:
         return abs(self.high - self.low) / 2
 
     def inside(self, z: Complexes) -> Flags:
-        above, below = z - self.low, self.high - z
-        return np.asarray(np.min([above.real, above.imag, below.real, below.imag], axis=0) >= 0)
+        low, high, x, y = self.low, self.high, z.real, z.imag
+        return np.asarray((x >= low.real) & (x <= high.real) & (y >= low.imag) & (y <= high.imag))
 
     def widened(self, share: float) -> "Box":
         diagonal = self.high - self.low
@@ -60,7 +62,7 @@ class Box:
 class Roots:
     log_function: Callable[[Complexes], Complexes]
     spacing: float
-    """A distance over which the function turns by less than a radian, away from its zeros."""
+    """A distance over which the function turns by at most a quarter turn, away from its zeros."""
     tolerance: float = 0.0
     """The step at which polishing may stop, if the zeros need not be known to the last digits."""
 
@@ -108,46 +110,19 @@ class Roots:
 
     def _contour(self, box: Box) -> tuple[int, Complexes, Complexes]:
         """The count, and the middles of the contour's steps with the change of log f over each."""
-        low, high = box.low, box.high
-        corners = [low, complex(high.real, low.imag), high, complex(low.real, high.imag), low]
         if box.radius > 2e5 * self.spacing:
             raise InputError("the window is too large for the delays of this case; narrow it")
-        z = np.concatenate([*(self._side(a, b) for a, b in pairwise(corners)), [low]])
+        z = outline(complex(box.low), complex(box.high), float(self.spacing))
         logs, most = self.log_function(z), 5000 + 100 * len(z)
-        for _ in range(40):
-            # Where rounding drowns the function, every step stays coarse however short it is.
-            if len(z) > most or not np.isfinite(logs).all():
+        # Where rounding drowns the function, every step stays coarse however short it is.
+        while len(z) <= most and np.isfinite(logs).all():
+            changes, z, logs, new = refined(z, logs)
+            if not len(new):
+                return round(changes.imag.sum() / (2 * np.pi)), (z[1:] + z[:-1]) / 2, changes
+            if abs(z[new] - z[new - 1]).min() < 1e-12 * (abs(box.centre) + box.radius):
                 break
-            changes = np.diff(logs)
-            changes.imag = (changes.imag + np.pi) % (2 * np.pi) - np.pi
-            middles, steps = (z[1:] + z[:-1]) / 2, abs(np.diff(z))
-            # A double zero can hide between two points, but not from the steps next to them.
-            rates = abs(changes) / steps
-            coarse = np.flatnonzero(
-                np.maximum(rates, np.maximum(np.roll(rates, 1), np.roll(rates, -1)) / 2) * steps > 1
-            )
-            if not len(coarse):
-                return round(changes.imag.sum() / (2 * np.pi)), middles, changes
-            z = np.insert(z, coarse + 1, middles[coarse])
-            logs = np.insert(logs, coarse + 1, self.log_function(middles[coarse]))
-            if steps[coarse].min() < 1e-12 * (abs(box.centre) + box.radius):
-                break
+            logs[new] = self.log_function(z[new])
         raise _ZeroOnContour
-
-    def _side(self, start: complex, end: complex) -> Complexes:
-        """Far to the right every long delay has died away, and the points may thin out."""
-        reach = 8 * self.spacing
-
-        def steps_to(x: float) -> float:
-            return x / self.spacing if x < reach else 8 * (1 + log(x / reach))
-
-        if start.real == end.real:
-            count = max(6, ceil(abs(end - start) / max(self.spacing, start.real / 8)))
-            return np.asarray(np.linspace(start, end, count, endpoint=False))
-        first, last = steps_to(start.real), steps_to(end.real)
-        steps = np.linspace(first, last, max(6, ceil(abs(last - first))), endpoint=False)
-        x = np.where(steps < 8, steps * self.spacing, reach * np.exp(steps / 8 - 1))
-        return np.asarray(x + 1j * start.imag)
 
     def _inside(
         self, box: Box, count: int, middles: Complexes, changes: Complexes
@@ -180,33 +155,59 @@ class Roots:
         self, z: Complexes, box: Box, contour: tuple[Complexes, Complexes] | None = None
     ) -> Complexes | None:
         """Aberth's iteration. The box's `contour` tells it how the zeros outside pull on each z."""
-        scale = abs(box.centre) + self.spacing
-        nudges = 1e-4 * min(self.spacing, box.radius) * np.array([[0], [1], [-1]])
-        moving = np.ones(len(z), bool)
+        enough = max(1e-9 * (abs(box.centre) + self.spacing), self.tolerance)
+        nudge, moving = 1e-4 * min(self.spacing, box.radius), np.ones(len(z), bool)
+        nudges, z = nudge * np.array([[0], [1], [-1]]), np.array(z, complex)
+        middles, changes = contour or (z[:0], z[:0])
         for _ in range(60):
-            here, ahead, behind = self.log_function(z + nudges)
-            with np.errstate(all="ignore"):
-                slope = (np.exp(ahead - here) - np.exp(behind - here)) / (2 * nudges[1])
-                if contour:  # by Cauchy's formula, f'/f without the poles inside
-                    pull = (contour[1] / (contour[0] - z[:, None])).sum(axis=1) / (2j * np.pi)
-                    slope -= pull * box.inside(z)
-                apart = z[:, None] - z + np.diag(np.full(len(z), np.inf))
-                step = np.nan_to_num(1 / (slope - (1 / apart).sum(axis=1))) * moving
-            z = z - step
+            logs = np.ascontiguousarray(self.log_function(z + nudges))
+            steps = _aberth_steps(z, logs, nudge, middles, changes, box.inside(z)) * moving
+            z = z - steps
             if abs(z - box.centre).max() > 1.5 * box.radius:
                 return None
-            moving = abs(step) > max(1e-9 * scale, self.tolerance)
-            if not moving.any():
+            if not (moving := abs(steps) > enough).any():
                 return np.asarray(z)
         return None
 
 
+@jit
+def _aberth_steps(
+    z: Complexes,
+    logs: Complexes,
+    nudge: float,
+    middles: Complexes,
+    changes: Complexes,
+    inside: Flags,
+) -> Complexes:
+    """`logs` holds log f at z, and at a `nudge` to the right and to the left."""
+    steps = np.zeros(len(z), np.complex128)
+    for i in range(len(z)):
+        slope = (np.exp(logs[1, i] - logs[0, i]) - np.exp(logs[2, i] - logs[0, i])) * (0.5 / nudge)
+        if inside[i]:  # by Cauchy's formula, f'/f without the poles inside
+            for k in range(len(middles)):
+                slope += changes[k] * _inverse(middles[k] - z[i]) * (0.5j / np.pi)
+        for k in range(len(z)):
+            if k != i:
+                slope -= _inverse(z[i] - z[k])
+        step = _inverse(slope)
+        steps[i] = step if np.isfinite(step) else 0
+    return steps
+
+
+@inlined
+def _inverse(value: complex) -> complex:
+    """Unlike a compiled complex division, it gives NaN for 0 and does not raise."""
+    return complex(value.real, -value.imag) * (1 / (value.real**2 + value.imag**2))
+
+
 def _guesses(box: Box, count: int, middles: Complexes, changes: Complexes) -> Complexes:
-    powers = ((middles - box.centre) / box.radius) ** np.arange(1, count + 1)[:, None]
-    sums = powers @ changes / (2j * np.pi)
+    powers = np.vander((middles - box.centre) / box.radius, count + 1, increasing=True)
+    sums = changes @ powers[:, 1:] / (2j * np.pi)
     polynomial = [1.0 + 0j]
     for order in range(1, count + 1):  # Newton's identities
         polynomial.append(-complex(sums[:order][::-1] @ polynomial) / order)
+    if count == 1:
+        return np.asarray(box.centre + box.radius * sums)
     guesses = np.asarray(box.centre + box.radius * np.roots(polynomial), complex)
     # The least error in the sums scatters the guesses of a cluster widely, but leaves their mean.
     mean = guesses.mean()

@@ -102,7 +102,9 @@ class LinearLoop:
         """The log of the function whose zeros are the eigenvalues, up to a constant."""
         with np.errstate(all="ignore"):
             log_det = self.acoustics.log_determinant(s, self.transfers(s))
-            return np.asarray(log_det + np.log(s[..., None] - self._poles).sum(axis=-1))
+            if len(self._poles):
+                log_det = log_det + np.log(s[..., None] - self._poles).sum(axis=-1)
+        return log_det
 
     def entries(self, s: Complexes) -> tuple[Integers, Integers, Complexes]:
         """The rows, the columns and the [s, entries] of the matrix that is singular at a root.
@@ -134,7 +136,7 @@ class LinearLoop:
                 return np.asarray(self.log_determinant(s) - self.acoustics.log_relaxations(s))
             return self.log_determinant(s) - (self._circulations and self._circulations * np.log(s))
 
-        return Roots(divided, 0.8 / self.longest_delay)
+        return Roots(divided, np.pi / 2 / self.longest_delay)
 
     @cached_property
     def longest_delay(self) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from romflame.arrays import Complexes, Reals
 from romflame.signals.band import BandBasis, quadrature
+from romflame.signals.delay_sums import delay_sums
 from romflame.signals.interpolation import lagrange_stencils, lowpass_pulse
 
 
@@ -37,25 +38,15 @@ class Filters(ABC):
 
     def on_grid(self, dt: float) -> Reals:
         """FIR taps `dt` apart, newest first: [taps, channels]."""
-        from scipy.sparse import coo_array
-
         lags, weights = self.impulses(2 * pi / dt)
         indices, shares = lagrange_stencils(lags / dt)
         used = shares.nonzero()
-        return np.asarray(coo_array((shares[used], (indices[used], used[0]))) @ weights)
+        taps, terms = indices[used], shares[used] * weights[used[0]].T
+        return np.stack([np.bincount(taps, channel) for channel in terms], axis=1)
 
     def response(self, s: Complexes) -> Complexes:
         """The transfer function of each channel: [*s.shape, channels]."""
-        distinct, position = np.unique(s, return_inverse=True)
-        lags, weights = self.impulses(float(abs(distinct).max()))
-        pieces = np.array_split(distinct, -(-len(distinct) * len(lags) // (1 << 18)))
-        values = np.concatenate(
-            [self._delayed(piece, lags) @ weights for piece in pieces if len(piece)]
-        )
-        return np.asarray(values[position.reshape(s.shape)])
-
-    def _delayed(self, s: Complexes, lags: Reals) -> Complexes:
-        return np.asarray(np.exp(-s[:, None] * lags))
+        return delay_sums(s, *self.impulses(float(abs(s).max())))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +65,6 @@ class Taps(Filters):
 
     def impulses(self, rate: float) -> tuple[Reals, Reals]:
         return np.arange(len(self.mix)) * self.dt, self.mix
-
-    def _delayed(self, s: Complexes, lags: Reals) -> Complexes:
-        return np.vander(np.exp(-s * self.dt), len(lags), increasing=True)
 
     def within(self, max_frequency: float) -> Filters:
         return _SpreadTaps(self.mix, self.dt) if max_frequency > 0.5 / self.dt else self

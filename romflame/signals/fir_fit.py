@@ -16,6 +16,7 @@ from math import ceil, comb, factorial, pi
 import numpy as np
 
 from romflame.arrays import Complexes, Reals
+from romflame.signals.delay_sums import delay_sums
 from romflame.signals.filters import Filters
 
 _ORDER = 5
@@ -52,15 +53,8 @@ class SplineFilters(Filters):
         return lags, weights.reshape(len(lags), -1)
 
     def response(self, s: Complexes) -> Complexes:
-        distinct, position = np.unique(s, return_inverse=True)
-        values = np.empty((len(distinct), self.mix.shape[1]), complex)
-        for start in range(0, len(distinct), 512):
-            steps = np.exp(-distinct[start : start + 512] * self.spacing)
-            values[start : start + 512] = (
-                np.vander(steps, len(self.mix), increasing=True) @ self.mix
-            )
-        values *= _spline_response(distinct * self.spacing)[:, None]
-        return values[position.reshape(np.shape(s))]
+        sums = delay_sums(s, np.arange(len(self.mix)) * self.spacing, self.mix)
+        return np.asarray(sums * _spline_response(s * self.spacing)[..., None])
 
     def without_tail(self, frequency: Reals, tolerance: float) -> "SplineFilters":
         """Return the filters with their tail faded out, which is noise or ringing of a band's edge.

@@ -1,10 +1,14 @@
 """Values between samples: local polynomials, and the band-limited pulse."""
 
+from math import factorial
+
 import numpy as np
 
 from romflame.arrays import Integers, Reals
 
 _STENCIL = np.arange(-2, 4)
+_I0 = [1 / (2**k * factorial(k)) ** 2 for k in range(32, -1, -1)]
+"""The Bessel function I₀(x) as a series in x². Importing scipy's would cost a run 0.15 s."""
 
 
 def lagrange_stencils(positions: Reals) -> tuple[Integers, Reals]:
@@ -39,14 +43,12 @@ def transition_width(half_width: float, attenuation: float) -> float:
 def lowpass_pulse(time: Reals, cutoff: float, half_width: float, attenuation: float) -> Reals:
     """Impulse response, in 1/s, of a zero-phase low-pass whose gain is 1/2 at `cutoff`.
 
-    It is a sinc under a Kaiser window; `attenuation` (dB, above 50) bounds the ripple.
+    It is a sinc under a Kaiser window; `attenuation` (50 to 140 dB) bounds the ripple.
     """
-    from scipy.special import i0
-
     shape = 0.1102 * (attenuation - 8.7)
     inside = abs(time) < half_width
     near = time[inside]
-    window = i0(shape * np.sqrt(1 - (near / half_width) ** 2)) / i0(shape)
+    window = np.polyval(_I0, shape**2 * (1 - (near / half_width) ** 2)) / np.polyval(_I0, shape**2)
     pulse = np.zeros(time.shape)
     pulse[inside] = 2 * cutoff * np.sinc(2 * cutoff * near) * window
     return pulse

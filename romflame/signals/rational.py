@@ -1,5 +1,7 @@
 """Rational transfer functions with a delay, and their state-space forms."""
 
+from functools import lru_cache
+from itertools import dropwhile
 from math import factorial
 from typing import Annotated, NamedTuple, Self
 
@@ -33,7 +35,7 @@ class Rational(Settings):
 
     @model_validator(mode="after")
     def _causal_and_stable(self) -> Self:
-        numerator, denominator = self._polynomials()
+        numerator, denominator = _trimmed(self.numerator), _trimmed(self.denominator)
         if not len(denominator):
             raise ValueError(f"expected a denominator other than zero, found {self.denominator}")
         if len(numerator) > len(denominator):
@@ -47,10 +49,6 @@ class Rational(Settings):
             )
         return self
 
-    def _polynomials(self) -> tuple[Reals, Reals]:
-        numerator, denominator = np.array(self.numerator), np.array(self.denominator)
-        return np.trim_zeros(numerator, "f"), np.trim_zeros(denominator, "f")
-
     @property
     def poles(self) -> Complexes:
         """The roots of the denominator, in 1/s."""
@@ -63,16 +61,29 @@ class Rational(Settings):
 
     def state_space(self) -> StateSpace:
         """Return the rational part in companion form, scaled so that its states are of one size."""
-        numerator, denominator = self._polynomials()
-        order = len(denominator) - 1
-        rate = abs(denominator[-1] / denominator[0]) ** (1 / max(order, 1))
-        scale = denominator[0] * rate ** np.arange(order + 1)
-        numerator = np.pad(numerator, (order + 1 - len(numerator), 0)) / scale
-        denominator = denominator / scale
-        a = np.eye(order, k=-1)
-        a[:1] = -denominator[1:]
-        c = numerator[1:] - numerator[0] * denominator[1:]
-        return StateSpace(rate * a, rate * np.eye(order, 1), c[None], numerator[None, :1])
+        return _companion_form(self.numerator, self.denominator)
+
+
+@lru_cache(maxsize=64)
+def _companion_form(above: Polynomial, below: Polynomial) -> StateSpace:
+    """Remembered, since a study asks for the same ends at every point."""
+    numerator, denominator = _trimmed(above), _trimmed(below)
+    order = len(denominator) - 1
+    rate = abs(denominator[-1] / denominator[0]) ** (1 / max(order, 1))
+    scale = denominator[0] * rate ** np.arange(order + 1)
+    numerator = np.pad(numerator, (order + 1 - len(numerator), 0)) / scale
+    denominator = denominator / scale
+    a = np.eye(order, k=-1)
+    a[:1] = -denominator[1:]
+    c = numerator[1:] - numerator[0] * denominator[1:]
+    form = StateSpace(rate * a, rate * np.eye(order, 1), c[None], numerator[None, :1])
+    for matrix in form:
+        matrix.flags.writeable = False
+    return form
+
+
+def _trimmed(polynomial: Polynomial) -> Reals:
+    return np.array(list(dropwhile(lambda coefficient: not coefficient, polynomial)), float)
 
 
 def exact_step(a: Reals, b: Reals, dt: float) -> tuple[Reals, Reals]:
