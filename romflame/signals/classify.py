@@ -5,6 +5,7 @@ The state follows from which of them are steady. Chaos is told from noise by a r
 """
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from romflame.arrays import Complexes, Reals
 from romflame.signals.determinism import is_chaotic
 from romflame.signals.envelope import BLOCK_PERIODS, Envelope, block_for, harmonics
 from romflame.signals.spectrum import LOBE, Line, Spectrum, block_rms, broad_peaks
-from romflame.signals.trend import Kind, trend_of
+from romflame.signals.trend import Kind, detrended, trend_of
 
 State = Literal[
     "stable",
@@ -191,10 +192,10 @@ class _Judge:
         lines, duration = self._lines(window), len(window) * self.dt
         # One that has only just grown shows at the end alone.
         known = np.array([line.frequency for line in lines])
-        lines += [line for line in latest if (abs(known - line.frequency) > LOBE / duration).all()]
+        gaps = abs(known - np.array([[line.frequency] for line in latest]))
+        lines += compress(latest, (gaps > LOBE / duration).all(axis=1))
         # A line is as wide as its phase wanders, and its harmonics are wider in proportion.
-        wander = leader.phase - np.polyval(np.polyfit(leader.time, leader.phase, 1), leader.time)
-        width = 0 if beat else 4 * wander.std() / duration / frequency
+        width = 0 if beat else 4 * detrended(leader.phase, 1).std() / duration / frequency
 
         def foreign_to(fundamental: float, among: list[Line]) -> list[Line]:
             orders = np.arange(1, max(17, 0.5 / (self.dt * fundamental) + 2))
@@ -202,11 +203,9 @@ class _Judge:
             reach = 1 / duration + width * fundamental * orders
             # Only faint harmonics lie beyond the Nyquist frequency.
             tallest = np.where(orders * fundamental * self.dt < 0.5, np.inf, 0.1 * size)
-            return [
-                line
-                for line in among
-                if not ((abs(aliases - line.frequency) <= reach) & (line.height < tallest)).any()
-            ]
+            found = np.array(among).reshape(-1, 3, 1)
+            harmonic = (abs(aliases - found[:, 0]) <= reach) & (found[:, 1] < tallest)
+            return list(compress(among, ~harmonic.any(axis=1)))
 
         trends = {
             line: self._trend_of_line(line, lines, window)

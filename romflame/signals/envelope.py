@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from romflame.arrays import Complexes, Reals
-from romflame.signals.spectrum import LOBE, Line, taper
+from romflame.signals.spectrum import LOBE, Line, taper, turns
 
 BLOCK_PERIODS = 8
 """The periods of the fundamental that one point of an envelope is usually taken over."""
@@ -26,42 +26,25 @@ class Envelope:
         cls, signal: Reals, dt: float, frequency: float, harmonics: int = 1, block: float = 0.0
     ) -> "Envelope":
         """In overlapping blocks of at least `block` seconds. The last ends with the signal."""
-        # Near the Nyquist frequency a line lies next to its own mirror image.
-        mirror = max(1 / dt - 2 * frequency, 0.01 / dt)
-        usual = min(BLOCK_PERIODS / frequency, max(len(signal) * dt / 4, LOBE / frequency))
-        hop = round(max(usual, 2 * LOBE / mirror, block) / (4 * dt))
-        hop = max(1, min(hop, len(signal) // 6))
-        length = min(4 * hop, len(signal))
-        offsets = (np.arange(length) - (length - 1) / 2) * dt
-        turning = np.exp(-2j * np.pi * frequency * np.outer(offsets, np.arange(1, harmonics + 1)))
-        turning -= taper(length) @ turning / 2  # so that a mean, however large, adds nothing
-        weights = (turning * taper(length)[:, None]).view(float)
-        # Each stretch of one hop meets each quarter of the weights once: one product does it all.
-        stretches = signal[len(signal) % hop :].reshape(-1, hop)
-        parts = stretches @ np.hstack(np.split(weights, length // hop))
-        blocks = sliding_window_view(parts.reshape(len(parts), length // hop, -1), length // hop, 0)
-        values = np.ascontiguousarray(np.einsum("bqhq->bh", blocks)).view(complex)
-        time = (len(signal) % hop + hop * np.arange(len(values)) + (length - 1) / 2) * dt
-        return cls(time, values, frequency)
+        time, values = _demodulated(signal[None], dt, frequency, harmonics, block)
+        return cls(time, values[0], frequency)
 
-    @property
+    @cached_property
     def amplitude(self) -> Reals:
         return np.asarray(abs(self.values[:, 0]) + 1e-300)
 
-    @property
+    @cached_property
     def frequency(self) -> float:
         """The carrier, corrected by the mean drift of the phase."""
         if len(self.time) < 2:
             return self.carrier
         hop = self.time[1] - self.time[0]
         unit = self.values[:, 0] / self.amplitude.max()
-        turns = unit[1:] * unit[:-1].conj() * np.exp(-2j * np.pi * self.carrier * hop)
-        weights = abs(turns) + 1e-300
-        return float(
-            self.carrier + np.average(np.angle(turns), weights=weights) / (2 * np.pi * hop)
-        )
+        steps = unit[1:] * unit[:-1].conj() * np.exp(-2j * np.pi * self.carrier * hop)
+        weights = abs(steps) + 1e-300
+        return float(self.carrier + np.angle(steps) @ weights / (weights.sum() * 2 * np.pi * hop))
 
-    @property
+    @cached_property
     def phase(self) -> Reals:
         """Unwrapped, and relative to the carrier's."""
         turned = self.values[:, 0] * np.exp(-2j * np.pi * self.carrier * self.time)
@@ -85,6 +68,31 @@ class Envelope:
         return Envelope(self.time[block:], self.values[block:], self.carrier)
 
 
+def _demodulated(
+    signals: Reals, dt: float, frequency: float, harmonics: int, block: float
+) -> tuple[Reals, Complexes]:
+    """The middles of the blocks, and the amplitudes as [signals, blocks, harmonics]."""
+    samples = signals.shape[1]
+    # Near the Nyquist frequency a line lies next to its own mirror image.
+    mirror = max(1 / dt - 2 * frequency, 0.01 / dt)
+    usual = min(BLOCK_PERIODS / frequency, max(samples * dt / 4, LOBE / frequency))
+    hop = round(max(usual, 2 * LOBE / mirror, block) / (4 * dt))
+    hop = max(1, min(hop, samples // 6))
+    length, angles = (
+        min(4 * hop, samples),
+        -2 * np.pi * frequency * dt * np.arange(1, harmonics + 1),
+    )
+    turning = turns(angles, length) * np.exp(-0.5j * (length - 1) * angles)
+    turning -= taper(length) @ turning / 2  # so that a mean, however large, adds nothing
+    weights = (turning * taper(length)[:, None]).view(float).reshape(-1, hop, 2 * harmonics)
+    # A block is four stretches of one hop, each of which meets its quarter of the weights.
+    stretches = signals[:, samples % hop :].reshape(len(signals), -1, hop)
+    count = stretches.shape[1] - len(weights) + 1
+    values = sum(stretches[:, i : i + count] @ quarter for i, quarter in enumerate(weights))
+    time = (samples % hop + hop * np.arange(count) + (length - 1) / 2) * dt
+    return time, np.asarray(values).view(complex)
+
+
 def block_for(line: Line, lines: Sequence[Line], longest: float) -> float:
     """The seconds it takes to part a line from the noise, and from the others where that can be."""
     loud = [other.frequency for other in lines if other.height > 0.02 * line.height]
@@ -101,6 +109,6 @@ def harmonics(
     Phases are followed block by block, so a cycle whose phase wanders keeps its harmonics, while
     noise averages out.
     """
-    envelopes = [Envelope.of(signal, dt, frequency, count, block).values for signal in signals]
-    back = np.exp(-1j * np.angle(envelopes[0][:, :1]) * np.arange(1, count + 1))
-    return np.array([(values * back).mean(axis=0) for values in envelopes])
+    values = _demodulated(np.array(signals), dt, frequency, count, block)[1]
+    back = np.exp(-1j * np.angle(values[0, :, :1]) * np.arange(1, count + 1))
+    return np.asarray((values * back).mean(axis=1))

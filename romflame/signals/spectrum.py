@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from math import isqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from romflame.arrays import Integers, Reals
+from romflame.arrays import Complexes, Integers, Reals
 
 LOBE = 4
 """Half the width of a line, in units of one over the signal's duration."""
@@ -18,9 +19,17 @@ _FLOOR_WIDTH = 32  # on either side of a line, in units of one over the duration
 @lru_cache(maxsize=8)
 def taper(length: int) -> Reals:
     """sin⁶, whose side lobes fall fast enough to show a line 100 dB below its neighbour."""
-    window = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
+    window = (turns(np.pi / length, length) * np.exp(0.5j * np.pi / length)).imag ** 2
     window *= window * window
     return np.asarray(window * (2 / window.sum()))
+
+
+def turns(angle: Any, count: int) -> Complexes:
+    """exp(i n angle) as [n below `count`, *angle.shape], from about 2√count exponentials."""
+    side = isqrt(count) + 1
+    rates = 1j * np.multiply.outer(np.arange(side), angle)
+    values = np.exp(side * rates)[:, None] * np.exp(rates)
+    return np.asarray(values.reshape(-1, *np.shape(angle))[:count])
 
 
 class Line(NamedTuple):
@@ -68,7 +77,8 @@ class Spectrum:
 
         Taking the higher of the two floors keeps peaks on the skirt of another line out.
         """
-        least = max(least, SIGNIFICANT * float(np.quantile(self.amplitudes, 0.02)))
+        faint = len(self.amplitudes) // 50
+        least = max(least, SIGNIFICANT * float(np.partition(self.amplitudes, faint)[faint]))
         frequencies, heights = self.lines(least)
         resolved = frequencies > (LOBE + 2) * self.resolution
         frequencies, heights = frequencies[resolved], heights[resolved]

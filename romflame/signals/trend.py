@@ -1,5 +1,6 @@
 """What the amplitude of one line does: a regression of its logarithm, with standard errors."""
 
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -30,25 +31,25 @@ def trend_of(amplitude: Reals, deterministic: bool, precision: float) -> Trend:
     level = np.log(amplitude[start:])
     if len(level) < 6:
         return Trend("unclear", start, 1)
-    x = np.linspace(-1, 1, len(level))
-    residual = level - np.polyval(np.polyfit(x, level, min(3, len(level) // 6)), x)
+    residual = detrended(level, min(3, len(level) // 6))
     scatter, count = float(residual.std()), independent_points(residual)
-    thirds = [float(part.mean()) for part in np.array_split(level, 3)]
+    thirds = _means(level, 3)
     early, late = np.diff(thirds)
     # Three standard errors of such a difference; more where few points stand behind the error.
     margin = (3 + 30 / count) * scatter * np.sqrt(6 / count)
     drift = DRIFT if deterministic else MEASURED_DRIFT
     # Without any noise a steady rate is growth, however slow: nothing could make it drift.
     allowed = min(drift, 1000 * scatter) * len(level) / len(amplitude) + precision
-    sixths = [part.mean() for part in np.array_split(level, 6)]
-    flat = np.ptp(sixths) < allowed + (min(margin, DRIFT) if deterministic else 1.5 * margin)
+    flat = np.ptp(_means(level, 6)) < allowed + (
+        min(margin, DRIFT) if deterministic else 1.5 * margin
+    )
 
     power = np.exp(2 * (level - level.max()))
     spread, points = power.var() / power.mean() ** 2, independent_points(power)
     error = np.sqrt(3 / points)  # of the logarithm of the spread
     sustained = scatter < DRIFT if deterministic else spread < _AT_ONSET * np.exp(-3 * error)
     lasts = abs(level[-1] - thirds[-1]) < drift + 8 * np.median(abs(residual))
-    if sustained and lasts and (flat or _left_to_change(early, late) < DRIFT):
+    if sustained and lasts and (flat or left_to_change(early, late) < DRIFT):
         kept = len(level) if np.ptp(thirds) < margin else len(level) // 3
         return Trend("steady", len(amplitude) - kept, points)
     last = level[-1] - level[-max(2, len(level) // 6)]
@@ -63,6 +64,23 @@ def trend_of(amplitude: Reals, deterministic: bool, precision: float) -> Trend:
     else:
         random = spread > _AT_ONSET * np.exp(-error / 2) and points > 6
     return Trend("random" if random else "unclear", start, points)
+
+
+def detrended(values: Reals, degree: int) -> Reals:
+    """Evenly spaced values, less the polynomial that fits them best."""
+    basis = _orthonormal_powers(len(values), degree)
+    return np.asarray(values - basis @ (values @ basis))
+
+
+@lru_cache(maxsize=64)
+def _orthonormal_powers(length: int, degree: int) -> Reals:
+    return np.linalg.qr(np.vander(np.linspace(-1, 1, length), degree + 1))[0]
+
+
+def _means(values: Reals, parts: int) -> Reals:
+    """Of parts whose lengths differ by at most one."""
+    lengths = (len(values) + np.arange(parts)[::-1]) // parts
+    return np.asarray(np.add.reduceat(values, lengths.cumsum() - lengths) / lengths)
 
 
 def _final_stretch(amplitude: Reals, precision: float) -> int:
@@ -83,7 +101,7 @@ def _final_stretch(amplitude: Reals, precision: float) -> int:
     return len(amplitude) - length
 
 
-def _left_to_change(early: float, late: float) -> float:
+def left_to_change(early: float, late: float) -> float:
     """The rest of a geometric series. A rate that hardly shrinks never ends."""
     ratio = abs(late) / (abs(early) + 1e-300)
     return abs(late) * max(ratio / (1 - ratio), 0.5) if ratio < 0.8 else np.inf

@@ -9,6 +9,7 @@ from romflame.arrays import Complexes, Progress, Reals
 from romflame.case.combustor import Combustor
 from romflame.errors import InputError
 from romflame.flame.kernel import Runner
+from romflame.signals.spectrum import turns
 from romflame.timedomain import loop
 from romflame.timedomain.coupling import coupling_at_rest, kernels_of
 from romflame.timedomain.recorder import Recorder
@@ -69,14 +70,15 @@ class Simulation:
             self._set_going(start)
 
     def _set_going(self, initial: InitialCondition) -> None:
-        def past(amplitude: complex, steps: int) -> Reals:
-            turn = -2j * np.pi * initial.frequency * self.dt
-            return np.asarray((amplitude * np.exp(turn * np.arange(1, steps + 1))).real)
-
-        for signal, (place, count) in self.program.histories.items():
-            self.loop.memory[place : place + count] = past(initial.signals.get(signal, 0), count)
-        for port, (model, u) in enumerate(zip(self.combustor.models, initial.u, strict=True)):
-            self.runner.drive(past(u, ceil(model.traits.memory / self.dt) + 4)[::-1], port)
+        histories, models = self.program.histories, self.combustor.models
+        memories = [ceil(model.traits.memory / self.dt) + 4 for model in models]
+        longest = max(*memories, *(count for _, count in histories.values()))
+        past = turns(-2 * np.pi * initial.frequency * self.dt, longest + 1)[1:]
+        for signal, (place, count) in histories.items():
+            wave = initial.signals.get(signal, 0) * past[:count]
+            self.loop.memory[place : place + count] = wave.real
+        for port, (count, u) in enumerate(zip(memories, initial.u, strict=True)):
+            self.runner.drive((u * past[:count]).real[::-1], port)
 
     def _check_size(self, duration: float) -> None:
         key = "run.duration" if self.combustor.case.run.duration else "run.max_duration"

@@ -1,7 +1,9 @@
 """What disturbs the combustor: the kick, noise, loudspeakers and ramps."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -23,18 +25,15 @@ def kick_duration(acoustics: Acoustics) -> float:
 
 def source_chunks(acoustics: Acoustics, settings: RunSettings, dt: float) -> Iterator[Reals]:
     """[disturbances, tones and silent controls, CHUNK] without end, whoever asks when."""
-    random = np.random.default_rng(settings.seed)
     places, half_width = len(acoustics.disturbances), kick_duration(acoustics) / 2
-    time = np.arange(int(2 * half_width / dt) + 1) * dt - half_width
-    pulse = lowpass_pulse(time, 0.9 * acoustics.max_frequency, half_width, 100)
-    # Unequal kicks, or a symmetric ring of flames would keep to its symmetric modes.
-    heights = settings.kick * random.uniform(0.7, 1, places) * random.choice([-1, 1], places)
-    pending = np.outer(heights, pulse / pulse.max())
-    # Far below anything real, this keeps a decayed run out of the slow subnormal numbers.
     rows = places + len(acoustics.tones) + len(acoustics.controls)
-    dither = 1e-24 * random.standard_normal((rows, CHUNK))
-    length = 1 << (CHUNK + len(pulse)).bit_length()
-    colour = np.fft.rfft(pulse * settings.noise / np.linalg.norm(pulse), length)
+    heights, dither, state = _first_draws(settings.seed, places, rows)
+    pulse = _pulse(acoustics.max_frequency, dt)
+    pending = np.outer(settings.kick * heights, pulse / pulse.max())
+    if settings.noise:
+        random, length = np.random.default_rng(), 1 << (CHUNK + len(pulse)).bit_length()
+        random.bit_generator.state = state
+        colour = np.fft.rfft(pulse * settings.noise / np.linalg.norm(pulse), length)
     for start in count(0, CHUNK):
         if not (pending.size or settings.noise or acoustics.tones):
             yield dither
@@ -47,10 +46,27 @@ def source_chunks(acoustics: Acoustics, settings: RunSettings, dt: float) -> Ite
         chunk = dither.copy()
         chunk[:places, : pending.shape[1]] += pending[:, :CHUNK]
         pending = pending[:, CHUNK:]
-        now = (start + np.arange(CHUNK)) * dt
         for row, tone in enumerate(acoustics.tones, places):
-            chunk[row] += tone.at(now, half_width)
+            chunk[row] += tone.at((start + np.arange(CHUNK)) * dt, half_width)
         yield chunk
+
+
+@lru_cache(maxsize=1)
+def _first_draws(seed: int, places: int, rows: int) -> tuple[Reals, Reals, Any]:
+    """The kicks' heights, the dither, and the generator's state: the same throughout a study."""
+    random = np.random.default_rng(seed)
+    # Unequal kicks, or a symmetric ring of flames would keep to its symmetric modes.
+    heights = random.uniform(0.7, 1, places) * random.choice([-1, 1], places)
+    # Far below anything real, this keeps a decayed run out of the slow subnormal numbers.
+    dither = 1e-24 * random.standard_normal((rows, CHUNK))
+    return heights, dither, random.bit_generator.state
+
+
+@lru_cache(maxsize=1)
+def _pulse(max_frequency: float, dt: float) -> Reals:
+    half_width = _HALF_PERIODS / max_frequency
+    time = np.arange(int(2 * half_width / dt) + 1) * dt - half_width
+    return lowpass_pulse(time, 0.9 * max_frequency, half_width, 100)
 
 
 def with_ramps(

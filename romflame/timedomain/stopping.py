@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import takewhile
-from math import log
+from math import ceil, inf, log, pi, sin
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from romflame.signals.classify import State, Verdict, classify
 from romflame.signals.envelope import BLOCK_PERIODS
 from romflame.signals.spectrum import Spectrum
 from romflame.signals.trend import DRIFT
+from romflame.timedomain.levelling import SETTLED, course_of, was_level
 from romflame.timedomain.simulation import BLOWN_UP, Simulation
 from romflame.timedomain.sources import CHUNK, kick_duration
 
@@ -24,14 +25,14 @@ _ENOUGH_EVIDENCE = {"irregular": 100, "limit_cycle": 40, "quasi_periodic": 40, "
 """The independent points that a settled state needs, if it rests on statistics."""
 
 
-def earliest_verdict(combustor: Combustor) -> float:
+def earliest_verdict(combustor: Combustor, periods: int = 40) -> float:
     """When every disturbance is over, and has been through the flames and the ducts many times."""
     acoustics = combustor.acoustics
     memory = max((model.traits.memory for model in combustor.models), default=0)
     switches = [tone.stop or tone.start for tone in acoustics.tones]
     quiet_from = kick_duration(acoustics) + max(switches, default=0)
     ramps = max((ramp.stop for ramp in combustor.case.run.ramps), default=0)
-    return ramps + 2 * quiet_from + 3 * memory + 40 * acoustics.slowest_period
+    return ramps + 2 * quiet_from + 3 * memory + periods * acoustics.slowest_period
 
 
 def settle(
@@ -41,26 +42,39 @@ def settle(
     combustor, settings = simulation.combustor, simulation.combustor.case.run
     if settings.duration:
         simulation.run_to(settings.duration, settings.duration, BLOWN_UP, progress)
-        return _verdict(simulation, leader, grows)
+        return Verdict("unsettled") if too_high(simulation) else _verdict(simulation, leader, grows)
     from_rest = not (combustor.disturbed or settings.start or settings.kick > 0.1)
     from_rest &= grows or not settings.ramps
     limit = _LINEAR_ENOUGH if combustor.linear and combustor.models and from_rest else BLOWN_UP
     time, looks = earliest_verdict(combustor), list[tuple[State, float]]()
-    if grows and leader and not settings.start:
+    if grows and settings.start and not combustor.disturbed:
+        time = earliest_verdict(combustor, 3 * BLOCK_PERIODS)
+    elif grows and leader and not settings.start:
         time = max(time, log(1000) / leader.real)
     elif settings.noise and leader and leader.real < 0:
         time += _DECAYS_FOR_A_LEVEL / -leader.real
+    period = max(combustor.acoustics.slowest_period, 2 * pi / ((leader or 0).imag or inf))
+    block = ceil(BLOCK_PERIODS * period / simulation.dt)
+    can_level = not (settings.noise or combustor.linear)
     while True:
         time = min(time, settings.max_duration)
         simulation.run_to(time, settings.max_duration, limit, progress)
+        ended = simulation.diverged or time == settings.max_duration
+        course = course_of(simulation.signal, block) if can_level and not ended else "uneven"
+        if course == "moving" and (grows or not _is_small(simulation)):
+            time *= 1.1
+            continue
+        if too_high(simulation):
+            return Verdict("unsettled")
         verdict = _verdict(simulation, leader, grows)
-        if simulation.diverged or time == settings.max_duration or too_high(simulation):
+        periodic = course == "level" and verdict.state == "limit_cycle"
+        if ended or (periodic and was_level(simulation.signal, block, verdict.window)):
             return verdict
         sizes = verdict.harmonics([simulation.signal], simulation.dt, 1)
         looks.append((verdict.state, 0.0 if sizes is None else abs(sizes[0, 0])))
         if _is_settled(simulation, verdict, looks):
             return verdict
-        time *= 1.15 if verdict.state in ("limit_cycle", "stable") else 1.4
+        time *= 1.15 if verdict.state in ("limit_cycle", "stable") or course == "level" else 1.4
 
 
 def _is_settled(simulation: Simulation, verdict: Verdict, looks: list[tuple[State, float]]) -> bool:
@@ -73,7 +87,7 @@ def _is_settled(simulation: Simulation, verdict: Verdict, looks: list[tuple[Stat
     agreeing = len(list(takewhile(lambda look: look[0] == verdict.state, reversed(looks))))
     if agreeing < 2 or verdict.evidence <= _ENOUGH_EVIDENCE.get(verdict.state, np.inf):
         return False
-    moved = abs(looks[-1][1] - looks[-2][1]) > 0.1 * DRIFT * looks[-1][1]
+    moved = abs(looks[-1][1] - looks[-2][1]) > SETTLED * looks[-1][1]
     return not moved or agreeing > 3 or verdict.evidence < np.inf
 
 
@@ -88,8 +102,6 @@ def _verdict(simulation: Simulation, leader: complex | None, grows: bool) -> Ver
     linear = Verdict("stable", frequency)
     if grows:
         linear = Verdict("growing", frequency, last_block if 2 * last_block < len(signal) else 0)
-    if too_high(simulation):
-        return Verdict("unsettled")
     if simulation.diverged:
         blown_up = settings.duration or not combustor.linear or (settings.ramps and not grows)
         return Verdict("diverged", frequency if grows else None) if blown_up else linear
@@ -147,5 +159,9 @@ def too_high(simulation: Simulation) -> float | None:
     if simulation.diverged:  # growth this fast leaves no line in a spectrum
         frequency = np.count_nonzero(np.diff(recent > 0)) / (2 * len(recent) * simulation.dt)
         return frequency if frequency > limit + 1 / (len(recent) * simulation.dt) else None
-    frequencies, heights = Spectrum.of(recent, simulation.dt).lines(0.5 * recent.std())
+    # Such a line has an eighth of the variance or more, which shows in the steps between samples.
+    level = recent.std()
+    if np.diff(recent).std() < 0.5 * level * sin(pi * limit * simulation.dt):
+        return None
+    frequencies, heights = Spectrum.of(recent, simulation.dt).lines(0.5 * level)
     return float(frequencies[0]) if len(heights) and frequencies[0] > limit else None

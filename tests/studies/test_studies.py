@@ -30,7 +30,7 @@ def test_a_second_harmonic_feeds_back_and_compare_says_so(tmp_path):
     romflame.response(flame, *grid).save(tmp_path, report=False)
     case = burner(flame, -0.97, -0.97, (0.25, 0.75), ratio=1.6)
     case["flames"] |= {
-        "table": {"type": "fdf", "path": tmp_path / "response.csv"},
+        "table": {"type": "fdf", "path": tmp_path / "response.csv", "harmonics": 1},
         "lost": {"type": "fir"},
     }
     result = romflame.compare(case)

@@ -13,6 +13,7 @@ from romflame.commands.run.ramps import transitions
 from romflame.commands.run.result import Alternative, RunResult, result_of
 from romflame.errors import located
 from romflame.freqdomain.cycle_search import CycleSearch
+from romflame.freqdomain.head_start import head_start
 from romflame.freqdomain.initial_condition import initial_condition
 from romflame.freqdomain.linear_stability import LinearStability
 from romflame.freqdomain.same_mode import is_same_mode
@@ -24,11 +25,15 @@ from romflame.timedomain.time_step import finer_step
 _OSCILLATING = ("limit_cycle", "quasi_periodic", "irregular")
 
 
-def simulate(rest: LinearStability, progress: Progress | None = None) -> RunResult:
-    """Step the combustor until its verdict is settled."""
+def simulate(
+    rest: LinearStability, progress: Progress | None = None, *, hurried: bool = False
+) -> RunResult:
+    """Step the combustor until its verdict is settled. If `hurried`, only the end matters."""
     combustor = rest.combustor
     with located(combustor.case.source):
-        simulation, verdict = _stepped(combustor, rest, progress)
+        start = head_start(rest) if hurried else None
+        started = combustor.running(start=start) if start else combustor
+        simulation, verdict = _stepped(started, rest, progress)
         lasts = len(rest.growing) or not (combustor.disturbed and verdict.state in _OSCILLATING)
         if not lasts and _dies_undisturbed(result_of(simulation, verdict, None, []), rest):
             noisy = combustor.case.run.noise and rest.leader
@@ -87,7 +92,7 @@ def _dies_undisturbed(result: RunResult, rest: LinearStability) -> bool:
 def alternatives(result: RunResult, rest: LinearStability) -> tuple[Alternative, ...]:
     """Where the rig would settle after another disturbance, by harmonic balance."""
     combustor = rest.combustor
-    if combustor.linear:
+    if combustor.linear or not combustor.flames:
         return ()
     ranges = [model.traits.amplitude_range or (0, np.inf) for model in combustor.flames]
     largest = float(np.clip(1.5 * min(high for _, high in ranges), 0.1, 5))
@@ -98,7 +103,7 @@ def alternatives(result: RunResult, rest: LinearStability) -> tuple[Alternative,
     # A table says how a flame answers one tone, so it cannot rule a cycle out for another's sake.
     by_amplitude = any(model.traits.single_tone for model in combustor.flames)
     stable = [cycle for cycle in found if (cycle.slope < 0 if by_amplitude else cycle.stable)]
-    if result.state in _OSCILLATING or result.state == "undetermined":
+    if result.state not in ("stable", "growing"):
         reached = [cycle for cycle in stable if _distance(cycle, result) < 1]
         stable = [
             c
@@ -125,7 +130,7 @@ def reached_from_rest(stable: list[Cycle], combustor: Combustor) -> Cycle:
     rest = LinearStability(combustor.undisturbed())
     if len(stable) == 1 or not len(rest.growing):
         return stable[0]
-    result = simulate(rest)
+    result = simulate(rest, hurried=True)
     return min(stable, key=lambda cycle: _distance(cycle, result))
 
 
@@ -133,11 +138,10 @@ def _distance(cycle: Cycle, result: RunResult) -> float:
     """Below 1 for the same cycle, even if noise or a loudspeaker has moved it."""
     if not (result.frequency and result.amplitude):
         return np.inf
-    if cycle.pattern and result.pattern and cycle.pattern.order != result.pattern.order:
-        return np.inf
     return max(
         abs(cycle.frequency / result.frequency - 1) / 0.03,
         abs(np.log(cycle.amplitude / result.amplitude)) / 0.4,
+        cycle.pattern.distance(result.pattern) / 0.5 if cycle.pattern and result.pattern else 0,
     )
 
 

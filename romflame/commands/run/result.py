@@ -149,7 +149,8 @@ def result_of(
     fields, arrays = measured(verdict, signals, dt, combustor.case.run.harmonics, judged)
     fields |= levels(simulation, verdict, leader, list(units))
     fields["growth_rate"] = leader and leader.real
-    reports, failures = {}, [*doubts, _too_high(combustor, too_high(simulation))]
+    beyond_limit = too_high(simulation) if verdict.state == "unsettled" else None
+    reports, failures = {}, [*doubts, _too_high(combustor, beyond_limit)]
     beyond, caveats = list[str | None](), list[str | None]()
     for i, (port, model) in enumerate(zip(acoustics.flames, combustor.flames, strict=True)):
         name, traits, frequency = port.model, model.traits, verdict.frequency

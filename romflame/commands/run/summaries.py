@@ -40,7 +40,7 @@ def brief(combustor: Combustor) -> Outcome:
 
 
 def _brief(rest: LinearStability) -> Outcome:
-    result = simulate(rest)
+    result = simulate(rest, hurried=True)
     outcome = {"amplitude": None, "harmonics": None, "in_range": result.in_range} | result.lasting
     outcome |= result.model_dump(include=_FURTHER_FIGURES, exclude_none=True)
     outcome["warnings"] = [*result.failures, *result.warnings]

@@ -4,7 +4,7 @@ import numpy as np
 
 from romflame.arrays import Progress
 from romflame.case.combustor import Combustor
-from romflame.commands.cycles import cycles
+from romflame.commands.cycles import Cycle, cycles
 from romflame.commands.run.outcomes import simulate
 from romflame.commands.run.result import RunResult
 from romflame.freqdomain.harmonic_balance import Orbit
@@ -63,16 +63,20 @@ def against_cycles(combustor: Combustor, result: RunResult) -> list[Agreement]:
     if shape := result.pattern:
         found = tuple(c for c in found if c.pattern and c.pattern.order == shape.order)
     size = result.amplitude or orbit.amplitude
-    nearest = min(
-        found,
-        key=lambda c: abs(np.log([c.frequency / orbit.frequency, c.amplitude / size])) @ [10, 1],
-        default=None,
-    )
+
+    def distance(cycle: Cycle) -> float:
+        ratios = np.log([cycle.frequency / orbit.frequency, cycle.amplitude / size])
+        in_shape = shape.distance(cycle.pattern) if shape and cycle.pattern else 0
+        return float(abs(ratios) @ [10, 1] + in_shape)
+
+    nearest = min(found, key=distance, default=None)
     frequency, amplitude = (nearest.frequency, nearest.amplitude) if nearest else (None, None)
     return [
         Agreement.of("frequency", "cycles", result.frequency, frequency, _FREQUENCY),
         Agreement.of("amplitude", "cycles", result.amplitude, amplitude, _AMPLITUDE),
         Agreement.of_state(
-            "cycles", "stable", "stable" if nearest and nearest.stable else "unstable"
+            "cycles",
+            "limit_cycle",
+            "limit_cycle" if nearest and nearest.stable else "no stable one",
         ),
     ]
