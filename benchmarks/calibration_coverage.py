@@ -2,8 +2,9 @@
 
     python benchmarks/calibration_coverage.py [RIGS] [SEED]
 
-Each rig has its own geometry, temperature, mean flow, outlet and flame. Its first mode is measured
-cold, and hot at five plenum lengths, with noise. Half of the tables state their errors.
+Each rig has its own geometry, temperature, mean flow, outlet and flame. Its least stable mode below
+350 Hz is measured cold, and hot at five plenum lengths, with noise. Half of the tables state their
+errors.
 """
 
 import sys
@@ -49,7 +50,7 @@ def one_rig(seed):
     lengths = ({"elements.plenum.length": length} for length in np.linspace(0.15, 0.5, 5))
     for point in ({"acoustics.cold": True}, *lengths):
         modes = romflame.modes(
-            case, overrides=truth | point, min_frequency=40, max_frequency=270, max_growth=300
+            case, overrides=truth | point, min_frequency=40, max_frequency=350, max_growth=300
         )
         mode = modes.least_stable
         rows.append(point | {k: getattr(mode, k) + random.normal(0, e) for k, e in errors.items()})

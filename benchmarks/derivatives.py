@@ -5,7 +5,8 @@
 --annulus takes the 19-burner annulus of Bauerheim et al. (J. Fluid Mech. 789, 2016) as a case, and
 their file atacamac-weak.txt (paulcon/as-data-sets on GitHub). --calibration takes a tube with the
 keys of examples/tube.toml and its measured modes; by default that example. Every loop around
-`modes` gets a case that is already read, the same window, and no mode shapes.
+`modes` gets a case that is already read, the same window, and no mode shapes. A sample's cost is
+given as a share of one plain call of `modes`.
 """
 
 import argparse
@@ -142,34 +143,31 @@ def calibration(case, table):
 
 
 def samples():
-    heading("Rig", "`modes` (ms)", "As a loop would call it (ms)", "A sample (ms)", "Shares")
-    tube = [("flames.delay.n", 0.2, 0.3), ("outlet.reflection", -0.9, -0.8)]
+    """All that `uncertainty` does counts, over its default 128 samples and over 1,024."""
+    heading("Rig", "`modes` (ms)", "A sample of 128", "Of 1,024", "Solved of each", "Error (1/s)")
     for name, ranges in (
-        ("tube", tube),
+        ("tube", [("flames.delay.n", 0.2, 0.3), ("outlet.reflection", -0.9, -0.8)]),
         ("rig", [("flames.swirl.tau", 0.0028, 0.0032), ("elements.plenum.length", 0.24, 0.26)]),
         ("burner", [("outlet.reflection", -0.95, -0.7)]),
+        ("damper", []),
     ):
         path = EXAMPLES / f"{name}.toml"
         uncertain = [{"key": key, "low": low, "high": high} for key, low, high in ranges]
-        case = romflame.load_case(path, {"uncertain": uncertain})
-        loaded = case.updated(
-            {"flames.network": romflame.load_flame(case)} if name == "burner" else {}
+        case = romflame.load_case(path, {"uncertain": uncertain} if ranges else {})
+        few, many = (
+            partial(romflame.uncertainty, case, over="modes", samples=count, workers=1)
+            for count in (128, 1024)
         )
-        plain, lean, ours = best_times(
-            partial(romflame.modes, path),
-            partial(romflame.modes, loaded, shapes=False),
-            partial(romflame.uncertainty, case, over="modes", samples=256, workers=1),
+        plain, of_few, of_many = best_times(partial(romflame.modes, path), few, many, repeats=2)
+        found = few().samples, many().samples
+        solved = (sum("interpolated" not in each for each in rows) for rows in found)
+        error = max(
+            abs(romflame.modes(case, None, keys, shapes=False).least_stable.growth_rate - rate)
+            for each in found[0][::4]
+            for keys, rate in [({u.key: each[u.key] for u in case.uncertain}, each["growth_rate"])]
         )
-        ours /= 256
-        row(
-            [
-                path.name,
-                1e3 * plain,
-                1e3 * lean,
-                1e3 * ours,
-                f"{ours / plain:.2f}, {ours / lean:.2f}",
-            ]
-        )
+        shares = (f"{share / plain:.2f}" for share in (of_few / 128, of_many / 1024))
+        row([path.name, 1e3 * plain, *shares, ", ".join(map(str, solved)), f"{error:.3f}"])
 
 
 if __name__ == "__main__":

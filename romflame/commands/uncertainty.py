@@ -273,7 +273,7 @@ def uncertainty(
             outcomes = study.outcomes(
                 labels, lambda label: partial(sample, portable(sampling.combustor(label[0], {})))
             )
-    kept = ("state", *_FIGURES, "in_range", "outside_band", "error", "warnings")
+    kept = ("state", *_FIGURES, "in_range", "outside_band", "interpolated", "error", "warnings")
     rows = [
         {"member": member, **values, **{key: outcome[key] for key in kept if key in outcome}}
         | further_figures(outcome)

@@ -39,10 +39,29 @@ def _polished(loop: LinearLoop, roots: Complexes) -> Complexes | None:
     twins = (abs(roots[:, None] - roots) <= COINCIDENT * abs(roots)).sum(axis=1) > 1
     apart = 1e-3 * reach * np.exp(2.4j * np.arange(len(roots))) * (twins | (roots.imag == 0))
     search = Roots(loop.log_determinant, 0.8 / loop.longest_delay)
-    found = search.polished(roots + apart, Box(low - reach, high + reach))
+    box = Box(low - reach, high + reach)
+    if (found := search.polished(roots + apart, box)) is None:
+        found = search.polished(_nearer(loop, roots) + apart, box)
     if found is not None:
         found.imag[abs(found.imag) < COINCIDENT * abs(reach)] = 0
     return found
+
+
+def _nearer(loop: LinearLoop, roots: Complexes) -> Complexes:
+    """A few steps of Ostrowski's method, which reaches further than Aberth's among many modes.
+
+    Near a zero, (log f)″ = -1/(s - zero)², whatever exponential the delays multiply f by.
+    """
+    nudge, longest = 1e-2 / loop.longest_delay, 1 / loop.sector_delay
+    for _ in range(4):
+        here, *beside = loop.log_determinant(roots + nudge * np.array([[0], [1], [-1]]))
+        with np.errstate(all="ignore"):
+            ahead, behind = np.exp(beside - here)
+            slope = (ahead - behind) / (2 * nudge)
+            step = 1 / np.sqrt(slope**2 - (ahead + behind - 2) / nudge**2)
+            step *= np.sign((step * (slope + loop.acoustics.total_delay / 2)).real)
+            roots = roots - np.nan_to_num(step * np.minimum(1, longest / abs(step)))
+    return roots
 
 
 @dataclass(frozen=True)

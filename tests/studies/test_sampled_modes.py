@@ -7,6 +7,8 @@ import romflame
 from commands.test_sensitivity import ring
 from rigs import SATURATING, burner, duct, tube
 from romflame.case.uncertain import Uncertain, drawn
+from romflame.freqdomain.eigenproblem import LinearLoop
+from romflame.freqdomain.following import Window, followed
 
 SCATTER = [
     {"key": "flames.model.tau", "mean": 0.003, "std": 0.0002},
@@ -33,6 +35,38 @@ def test_followed_modes_are_those_of_a_search(uncertain):
     result = romflame.uncertainty(case, over="modes", samples=32, max_frequency=500)
     assert 0 < result.probability_unstable < 1
     assert_each_sample_is_as_alone(case, result, max_frequency=500)
+
+
+def test_interpolated_samples_have_the_verdict_of_a_search_and_nearly_its_growth_rate():
+    case = burner(SATURATING, uncertain=SCATTER)
+    result = romflame.uncertainty(case, over="modes", max_frequency=500, workers=1)
+    assert 0 < result.probability_unstable < 1
+    read = [sample for sample in result.samples if sample.get("interpolated")]
+    assert len(read) > 64
+    tolerance = 0.02 * result.arrays["growth_rate"].values.std()
+    for sample in read:
+        overrides = {each["key"]: sample[each["key"]] for each in SCATTER}
+        alone = romflame.modes(case, None, overrides, shapes=False, max_frequency=500).least_stable
+        assert sample["growth_rate"] == pytest.approx(alone.growth_rate, abs=tolerance)
+        assert sample["frequency"] == pytest.approx(alone.frequency, abs=tolerance / 6)
+        assert sample["state"] == ("growing" if alone.growth_rate > 0 else "stable")
+
+
+def test_a_sample_that_makes_no_rig_fails_and_is_not_interpolated():
+    case = tube([duct(0.8)], uncertain=[{"key": "inlet.velocity", "mean": 2, "std": 1}])
+    result = romflame.uncertainty(case, over="modes", max_frequency=200, workers=1)
+    failed = [("error" in sample) for sample in result.samples]
+    assert any(failed)
+    assert failed == [sample["inlet.velocity"] < 0 for sample in result.samples]
+
+
+def test_many_modes_are_followed_over_a_good_part_of_their_spacing(request):
+    path = request.config.rootpath / "examples/rig.toml"
+    moved = {"flames.swirl.tau": 0.0028, "elements.plenum.length": 0.24}
+    first, second = (LinearLoop.of(romflame.load_combustor(path, None, o)) for o in ({}, moved))
+    window = Window(0, 2500)
+    found = followed(second, window.searched(first))
+    assert found.roots == pytest.approx(window.searched(second).roots, abs=1e-3)
 
 
 @pytest.mark.parametrize("key", ["flames.delay.n", "flames.delay.n@1"])
