@@ -13,7 +13,7 @@ from records import BAND, DELAY, DT, delayed, linear_fit, transfer_error
 from rigs import SATURATING, burner
 from romflame import InputError
 from romflame.learning import Windows
-from romflame_plugins.trainers.networks.soap import Soap
+from romflame_plugins.trainers.networks.students import Students
 from romflame_plugins.trainers.networks.teacher_training import Sequences
 from romflame_plugins.trainers.networks.teachers import Teachers
 
@@ -89,10 +89,11 @@ def test_on_short_noisy_data_the_network_is_no_worse_than_the_filter(seed):
     assert "dropped the network" in romflame.run(rigs.burner(result.flame)).headline()
 
 
-def test_a_seed_repeats_and_torch_is_left_as_it_was():
+@pytest.mark.parametrize("keys", [{"effort": 0.03}, {"preset": "paper", "epochs": 1, "effort": 1}])
+def test_a_seed_repeats_and_torch_is_left_as_it_was(keys):
     records = [delayed(duration=0.4, law=saturating)]
     before = torch.get_rng_state(), torch.get_num_threads()
-    first, again, other = (network(records, effort=0.03, seed=seed) for seed in (1, 1, 2))
+    first, again, other = (network(records, **keys, seed=seed) for seed in (1, 1, 2))
     assert first.model == again.model
     assert first.losses != other.losses
     assert torch.equal(before[0], torch.get_rng_state())
@@ -121,24 +122,46 @@ def test_the_written_out_gradient_of_the_teachers_is_right():
         assert np.sum(found * step) == pytest.approx((up - down) / 2, rel=5e-3)
 
 
-def test_the_optimiser_never_asks_an_accelerator_for_eigenvectors():
-    class OnMps(torch.Tensor):
-        """Like a tensor on Apple's GPUs, it has no eigh until it is moved to the CPU."""
+def test_the_written_out_gradient_of_the_students_is_torchs():
+    random = np.random.default_rng(0)
+    students = Students(2, [5, 7, 4], random)
+    features, factors = (random.standard_normal(shape, np.float32) for shape in ((9, 5), (2, 9)))
+    *layers, readout = weights = [
+        torch.tensor(each, requires_grad=True) for each in (*students.layers, students.readout)
+    ]
 
-        @classmethod
-        def __torch_function__(cls, function, types, args=(), kwargs=None):
-            if function is torch.linalg.eigh:
-                raise NotImplementedError("eigh is not implemented for mps")
-            result = super().__torch_function__(function, types, args, kwargs)
-            return torch.from_numpy(result.numpy()) if function is torch.Tensor.cpu else result
+    def network(inputs):
+        units = inputs = inputs.expand(2, -1, -1)
+        for layer in layers:
+            units = torch.tanh(units @ layer[:, :-1] + layer[:, -1:])
+        return (torch.cat([inputs, units], dim=2) @ readout)[..., 0]
 
-    weights = torch.ones(1, 3, 2).as_subclass(OnMps)
-    with pytest.raises(NotImplementedError):
-        torch.linalg.eigh(weights.mT @ weights)
-    optimiser = Soap([weights], steps=100, rate=0.1, decay=0)
-    for _ in range(100):
-        optimiser.step([weights - 0.5])
-    assert weights.numpy() == pytest.approx(0.5, abs=0.02)
+    expected = network(torch.tensor(features)) - network(torch.zeros(1, 5))
+    (expected * torch.tensor(factors)).sum().backward()
+    q, gradient = students(features)
+    assert q == pytest.approx(expected.detach().numpy(), abs=1e-6)
+    for found, weight in zip(gradient(factors), weights, strict=True):
+        assert found == pytest.approx(weight.grad.numpy(), abs=1e-5)
+
+
+def test_no_recipe_asks_torch_for_eigenvectors_which_apples_gpus_lack(monkeypatch):
+    monkeypatch.delattr(torch.linalg, "eigh")
+    records = [delayed(duration=0.3, law=saturating)]
+    assert network(records, effort=0.03).facts["share_of_network"] > 0
+    assert romflame.train({"model": {"preset": "paper", "epochs": 1}, "records": records}).model
+
+
+def test_a_database_of_short_sines_gives_the_true_cycle():
+    true = romflame.run(burner(SATURATING))
+    frequencies = np.arange(60, 460, 30)
+    sines = romflame.force(
+        SATURATING, frequencies, [0.05, 0.4, 0.9, 1.5, 2.2], duration=0.05, dt=DT
+    )
+    result = romflame.train({"model": {"history": 0.012, "effort": 0.3}, "records": sines})
+    assert result.leakage.passed
+    assert list(result.windows) == ["train", "validation", "test", "reference"]
+    got = romflame.run(burner(result.flame))
+    assert got.amplitude == pytest.approx(true.amplitude, rel=0.03)
 
 
 @pytest.mark.parametrize("preset", ["paper", "paper_dropout"])
@@ -176,7 +199,7 @@ def test_the_spread_of_bootstrapped_filters_is_that_between_independent_records(
 
 
 def test_bootstrapped_networks_differ_and_each_runs_compiled():
-    result = network([delayed(law=saturating)], "bootstrap", members=18, effort=0.04, layers=[16])
+    result = network([delayed(law=saturating)], "bootstrap", members=18, effort=0.08, layers=[16])
     gains = [romflame.response(each, 100, 0.4).points[0].gain for each in result.flame.members]
     angle = np.linspace(0, 2 * np.pi, 64, endpoint=False)
     true = 2 * np.mean(saturating(0.4 * np.sin(angle)) * np.sin(angle)) / 0.4
@@ -205,17 +228,17 @@ def test_keys_that_cannot_work_are_refused(trainer, keys, words):
         network([delayed(duration=0.3)], trainer, **keys)
 
 
-def test_without_torch_filters_train_and_networks_name_the_install_command(tmp_path):
-    np.savez(tmp_path / "record.npz", **delayed(duration=0.3))
+def test_without_torch_networks_train_and_presets_name_the_install_command(tmp_path):
+    np.savez(tmp_path / "record.npz", **delayed(duration=0.3, law=saturating))
     script = """
 import sys; sys.modules["torch"] = None
 import romflame, romflame.cli
 assert not romflame.plugins().problems
-print(romflame.train("record.npz", {"trainer": "bootstrap", "model.member": "fir"}).members)
-romflame.cli.main(["train", "record.npz"])
+print(romflame.train("record.npz", {"model.effort": 0.03}).facts["share_of_network"])
+romflame.cli.main(["train", "record.npz", "--set", "model.preset=paper"])
 """
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
-    assert (done.returncode, done.stdout) == (2, "16\n"), done.stderr
+    assert (done.returncode, done.stdout) == (2, "1.0\n"), done.stderr
     assert 'pip install "romflame[train]"' in done.stderr

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from romflame import InputError
@@ -25,7 +26,7 @@ class Mlp(Trainer):
     epochs: Annotated[int, Field(ge=1)] | None = None
     """In place of the preset's."""
     device: str = "cpu"
-    """Where torch computes, such as "cuda" or "cuda:1"."""
+    """Where torch fits a preset, such as "cuda" or "mps". The default recipe uses the CPU."""
 
     @model_validator(mode="before")
     @classmethod
@@ -41,27 +42,29 @@ class Mlp(Trainer):
         return self
 
     def check(self) -> None:
+        if not self.preset and self.device == "cpu":
+            return
         if find_spec("torch") is None:
+            key = "preset" if self.preset else "device"
             raise InputError(
-                'training a network needs torch. Install it with: pip install "romflame[train]"'
+                f'model.{key} needs torch. Install it with: pip install "romflame[train]"'
             )
-        if self.device != "cpu":
-            from romflame_plugins.trainers.networks.runtime import check_device
+        from romflame_plugins.trainers.networks.published import check_device
 
-            check_device(self.device)
+        check_device(self.device)
 
     def fit(self, task: Task) -> Fitted:
         return self.fit_members(task, lambda windows: [windows])
 
     def fit_members(self, task: Task, sampler: Sampler) -> Fitted:
         """One member for each sample of the training windows."""
-        from romflame_plugins.trainers.networks import default, published
-        from romflame_plugins.trainers.networks.runtime import Runtime
-
-        runtime = Runtime.on(self.device, self.seed)
+        random = np.random.default_rng([self.seed, 1])
         if not self.preset:
-            return default.fit(task, sampler, self.layers, self.effort, self.final_fit, runtime)
+            from romflame_plugins.trainers.networks import default
+
+            return default.fit(task, sampler, self.layers, self.effort, self.final_fit, random)
+        from romflame_plugins.trainers.networks import published
+
         recipe = published.RECIPES[self.preset]
         recipe = recipe._replace(epochs=self.epochs or recipe.epochs)
-        with runtime.computing():
-            return published.fit(task, sampler(task.train), self.layers, recipe, runtime)
+        return published.fit(task, sampler(task.train), self.layers, recipe, self.device, random)

@@ -11,12 +11,14 @@ from romflame import Reals
 from romflame.learning import Fitted, Task, Windows, band_features, network_graph
 from romflame_plugins.trainers.fir import Sampler
 from romflame_plugins.trainers.networks.distillation import Distillation, Members, Steps
-from romflame_plugins.trainers.networks.runtime import Runtime, joined
+from romflame_plugins.trainers.networks.members import joined, one_thread
 
 _FIRST_FIT, _FINAL_FIT = Steps(1000, 1000), Steps(2000, 3500)
 _USUAL_PERIODS = 1200
 """Of the main part of the band, in the training set. More data than that earns more steps."""
 _AT_ONCE = 16
+_MEMBERS_EFFORT = 0.5
+"""A member of an ensemble takes fewer steps, since the mean over members evens out the rest."""
 _DROPPED = (
     "Training dropped the network, since the records show no nonlinearity beyond their noise, so "
     "the model is a linear filter and has no limit cycle."
@@ -29,12 +31,13 @@ def fit(
     layers: Sequence[int],
     effort: float,
     final_fit: bool,
-    runtime: Runtime,
+    random: np.random.Generator,
 ) -> Fitted:
     """A network for each sample of the training windows."""
     train, samples = task.train, sampler(task.train)
     periods = len(train) * train.dt * train.frequency_below(0.9)
-    effort *= np.clip(periods / _USUAL_PERIODS, 1, 16) ** 0.5
+    alone = samples[0] is train
+    effort *= np.clip(periods / _USUAL_PERIODS, 1, 16) ** 0.5 * (1 if alone else _MEMBERS_EFFORT)
     first, final = (Steps(*(ceil(effort * n) for n in each)) for each in (_FIRST_FIT, _FINAL_FIT))
     if not final_fit:
         first, final = Steps(*np.add(first, final).tolist()), Steps(0, 0)
@@ -46,22 +49,21 @@ def fit(
     def advance() -> None:
         task.progress(next(done), total)
 
-    alone = samples[0] is train
-    groups = [Distillation(task, samples[p], features, layers, alone, runtime) for p in parts]
+    groups = [Distillation(task, samples[p], features, layers, alone, random) for p in parts]
 
     def fit_again(every: Windows) -> Fitted:
         # A member keeps its sample of the training set, and adds one of the other windows.
         added = sampler(every[~np.isin(every.ends, train.ends)])
         ends = (np.append(old.ends, new.ends) for old, new in zip(samples, added, strict=True))
         wider = [every.at_places(np.sort(each)) for each in ends]
-        with runtime.computing():
+        with one_thread():
             members = [
                 group.fit_again(every, wider[part], final, advance)
                 for group, part in zip(groups, parts, strict=True)
             ]
         return _fitted(members, features)
 
-    with runtime.computing():
+    with one_thread():
         members = [group.fit(first, advance) for group in groups]
     return replace(_fitted(members, features), final_fit=fit_again)
 

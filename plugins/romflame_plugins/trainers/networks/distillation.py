@@ -13,9 +13,12 @@ import numpy as np
 from romflame import Reals
 from romflame.learning import Task, Weights, Windows, fitted_taps
 from romflame_plugins.trainers.networks.forcing import invented_forcing
-from romflame_plugins.trainers.networks.runtime import Runtime, as_array
 from romflame_plugins.trainers.networks.students import Students
-from romflame_plugins.trainers.networks.teacher_training import Sequences, descent, train_until_best
+from romflame_plugins.trainers.networks.teacher_training import (
+    Sequences,
+    train_further,
+    train_until_best,
+)
 from romflame_plugins.trainers.networks.teachers import Parameters, Teachers
 
 _CASES_PER_STEP, _MOST_CASES = 80, 1_000_000
@@ -47,9 +50,9 @@ class Distillation:
         features: Reals,
         layers: Sequence[int],
         alone: bool,
-        runtime: Runtime,
+        random: np.random.Generator,
     ) -> None:
-        self.task, self.samples, self.features, self.runtime = task, samples, features, runtime
+        self.task, self.samples, self.features, self.random = task, samples, features, random
         # A lone network learns from the mean of several teachers. An ensemble averages by itself.
         self.teachers_each, self.batch = (2, 512) if alone else (1, 256)
         self.members = np.arange(len(samples)).repeat(self.teachers_each).tolist()
@@ -58,20 +61,18 @@ class Distillation:
         self.left = self._left_over([task.train, task.validation])
         self.scale = float(self.left[:, task.train.ends].std()) + 1e-30
         self.teachers = Teachers(task.train, task.band, self.filters[self.members])
-        self.students = Students(len(samples), [features.shape[1], *layers], runtime)
+        self.students = Students(len(samples), [features.shape[1], *layers], random)
         self.shares = np.zeros(len(samples))
 
     def fit(self, steps: Steps, advance: Callable[[], None]) -> Members:
         task = self.task
         training = self._sequences(self.samples, self.left)
         validation = self._sequences([task.validation] * len(self.samples), self.left)
-        self.stopped = train_until_best(
-            training, validation, steps.teachers, self.runtime.random, advance
-        )
+        self.stopped = train_until_best(training, validation, steps.teachers, self.random, advance)
         if self.stopped.errors.min() < 0.98:
             self._distil(task.train, self.stopped.weights, steps.students, advance)
             checked = task.validation.at_most(20_000)
-            added = as_array(self.students(self.runtime.tensor(checked @ self.features)))
+            added = self.students(checked @ self.features)[0].astype(float)
             for i, left in enumerate(self.left[:, checked.ends] / self.scale):
                 self.shares[i] = _earned_share(checked, added[i], left)
         return self._exported(self.samples)
@@ -79,15 +80,11 @@ class Distillation:
     def fit_again(
         self, every: Windows, samples: Sequence[Windows], steps: Steps, advance: Callable[[], None]
     ) -> Members:
-        """Carry on with all windows. None is left to say when to stop, so teachers that soon
-        began to learn noise take only few more steps."""
+        """Carry on with all windows."""
         if self.shares.any():
             training = self._sequences(samples, self._left_over([every]))
-            weights = [each.copy() for each in self.stopped.weights]
-            count = ceil(steps.teachers * self.stopped.useful**2)
-            for smoothed in descent(training, weights, count, self.runtime.random):  # noqa: B007
-                advance()
-            self._distil(every, smoothed, steps.students, advance)
+            weights = train_further(training, self.stopped, steps.teachers, self.random, advance)
+            self._distil(every, weights, steps.students, advance)
         return self._exported(samples)
 
     def _sequences(self, samples: Sequence[Windows], left: Reals) -> Sequences:
@@ -108,7 +105,7 @@ class Distillation:
         self, windows: Windows, weights: Sequence[Reals], steps: int, advance: Callable[[], None]
     ) -> None:
         """Fit the students to their teachers' answers to forcing like that of `windows`."""
-        teachers, taps, random = self.teachers, windows.taps, self.runtime.random
+        teachers, taps, random = self.teachers, windows.taps, self.random
         skipped, kept = 2 * teachers.warm_up, 4 * teachers.warm_up
         sequences = ceil(min(_CASES_PER_STEP * steps, _MOST_CASES) / kept)
         length = taps + (skipped + kept - 1) * teachers.stride
@@ -122,15 +119,14 @@ class Distillation:
             outputs = teachers(Parameters(*weights[:2]), inputs)[0][:, skipped:]
             features.append(own[skipped:].reshape(-1, own.shape[2]))
             answers.append(outputs.reshape(-1, self.teachers_each, len(u) * kept).mean(axis=1))
-        cases = self._with_stray_signals(np.concatenate(features)), np.concatenate(answers, axis=1)
-        given, wanted = map(self.runtime.tensor, cases)
-        self.students.learn(given, wanted, steps, self.batch, advance)
+        given = self._with_stray_signals(np.concatenate(features))
+        self.students.learn(given, np.concatenate(answers, axis=1), steps, self.batch, advance)
 
     def _with_stray_signals(self, features: Reals) -> Reals:
         """Noise such as a signal outside the band makes, which teaches a network to ignore it."""
         weights = np.linalg.norm(self.features, axis=0)
         weights /= weights.max()
-        noise = self.runtime.random.standard_normal(features.shape, np.float32)
+        noise = self.random.standard_normal(features.shape, np.float32)
         noise *= _STRAY * weights * np.sqrt(1 - weights)
         noise *= np.sqrt(np.square(features).mean(axis=1, keepdims=True))
         return np.asarray(features + noise)

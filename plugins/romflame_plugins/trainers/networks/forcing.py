@@ -18,21 +18,26 @@ def invented_forcing(
 ) -> Iterator[Reals]:
     """Batches [sequences, length] of u within the band: blends of the recorded forcing, and the
     nearly pure tones of limit cycles, from rest to just above the recorded amplitudes."""
+    from scipy.fft import irfft, next_fast_len, rfft
+
+    length, wanted = next_fast_len(length, real=True), length
     u = train.u[train.samples()]
     peak, pieces = abs(u).max(), np.array_split(u, max(1, len(u) // length))
     loudest = min(1.05 * peak, 1.6 * max(piece.std() for piece in pieces))
     top = band * train.dt
     passed = np.interp(np.fft.rfftfreq(2 * length) / top, [1.02, 1.1], [1, 0])
     pitches = train.frequency_below(np.linspace(0, 0.98, 50)) * train.dt
+    passed = passed.astype(np.float32)
     for _ in range(0, count, _BATCH):
+        forcing = _blends(u, length, random)
+        tones = forcing[: random.binomial(_BATCH, _TONAL_SHARE)]
         # Mostly where the records have their power, and now and then anywhere in the band.
-        usual = np.interp(random.random(_EACH), np.linspace(0, 1, len(pitches)), pitches)
-        pitch = np.where(random.random(_EACH) < 0.9, usual, top * random.uniform(0.02, 1, _EACH))
-        tones = loudest * _tones(pitch, _blends(u, length, random) / peak, random)
-        is_tone = random.random(_EACH) < _TONAL_SHARE
-        forcing = np.where(is_tone, tones, _blends(u, length, random))
+        where, which, anywhere = random.random((3, len(tones), 1))
+        usual = np.interp(where, np.linspace(0, 1, len(pitches)), pitches)
+        pitch = np.where(which < 0.9, usual, top * (0.02 + 0.98 * anywhere))
+        tones[:] = loudest * _tones(pitch, tones / peak, random)
         # Mirrored, a stretch has no jump at its ends that the low-pass would spread.
-        yield np.fft.irfft(np.fft.rfft(np.hstack([forcing, forcing[:, ::-1]])) * passed)[:, :length]
+        yield irfft(rfft(np.hstack([forcing, forcing[:, ::-1]])) * passed)[:, :wanted]
 
 
 def _blends(u: Reals, length: int, random: np.random.Generator) -> Reals:
@@ -48,17 +53,18 @@ def _blends(u: Reals, length: int, random: np.random.Generator) -> Reals:
     angle = random.uniform(0, np.pi / 4, _EACH)
     blends = first * np.cos(angle) + second * np.sin(angle)
     levels = random.uniform(0.85, 1.2, _EACH) * random.uniform(0, 8, _EACH).clip(max=1)
-    return np.asarray(levels * blends)
+    return np.asarray(levels * blends, np.float32)
 
 
 def _tones(pitch: Reals, noise: Reals, random: np.random.Generator) -> Reals:
     """Up to an amplitude of 1 at `pitch` cycles a step, each drifting a little."""
-    time = np.linspace(-0.5, 0.5, noise.shape[1])
-    frequency = pitch * (1 + random.normal(0, 0.03, _EACH) * time)
-    amplitude = random.random(_EACH) * (1 + random.normal(0, 0.1, _EACH) * time)
-    phase = 2 * np.pi * (frequency.cumsum(axis=1) + random.random(_EACH))
-    wave = np.cos(phase) + 0.3 * random.random(_EACH) ** 2 * noise
+    time, each = np.linspace(-0.5, 0.5, noise.shape[1]), pitch.shape
+    frequency = pitch * (1 + random.normal(0, 0.03, each) * time)
+    amplitude = random.random(each) * (1 + random.normal(0, 0.1, each) * time)
+    phase = (2 * np.pi * (frequency.cumsum(axis=1) + random.random(each))).astype(np.float32)
+    wave = np.cos(phase) + 0.3 * random.random(each, np.float32) ** 2 * noise
     for multiple in range(2, 8):  # a duct may resonate with any of them
-        size = _OVERTONES * random.random(_EACH) ** 2 * min(1, 3 / multiple)
-        wave += size * np.cos(multiple * phase + 2 * np.pi * random.random(_EACH))
+        size, shift = random.random((2, *each), np.float32)
+        size = _OVERTONES * size**2 * min(1, 3 / multiple)
+        wave += size * np.cos(multiple * phase + 2 * np.pi * shift)
     return np.asarray(amplitude * wave)

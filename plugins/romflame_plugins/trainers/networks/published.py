@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from romflame import InputError, Reals
 from romflame.learning import Fitted, Task, Weights, Windows, network_graph
-from romflame_plugins.trainers.networks.runtime import Runtime, as_array, joined
+from romflame_plugins.trainers.networks.members import joined
 
 
 class Recipe(NamedTuple):
@@ -25,14 +26,36 @@ RECIPES = {
 }
 
 
+def check_device(name: str) -> None:
+    try:
+        torch.ones(1, device=name).cpu()
+    except Exception as error:  # each backend has its own way to be absent
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f'model.device: torch cannot compute on {name!r} here: {cause:.200}; "cpu" always works'
+        ) from None
+
+
 def fit(
-    task: Task, samples: Sequence[Windows], layers: Sequence[int], recipe: Recipe, runtime: Runtime
+    task: Task,
+    samples: Sequence[Windows],
+    layers: Sequence[int],
+    recipe: Recipe,
+    device: str,
+    random: np.random.Generator,
 ) -> Fitted:
-    done, total = count(1), len(samples) * recipe.epochs
-    members = [
-        _fit_one(sample, layers, recipe, runtime, lambda: task.progress(next(done), total))
-        for sample in samples
-    ]
+    """`random` is the only source of chance, so that the user's torch keeps its own seed."""
+    done, total, threads = count(1), len(samples) * recipe.epochs, torch.get_num_threads()
+
+    def advance() -> None:
+        task.progress(next(done), total)
+
+    torch.set_num_threads(1)  # so that results repeat
+    try:
+        with torch.enable_grad():
+            members = [_fit_one(each, layers, recipe, device, random, advance) for each in samples]
+    finally:
+        torch.set_num_threads(threads)
     graph = network_graph(np.zeros((task.train.taps, len(samples))), joined(members))
     return Fitted(graph, facts=recipe._asdict())
 
@@ -41,13 +64,17 @@ def _fit_one(
     windows: Windows,
     layers: Sequence[int],
     recipe: Recipe,
-    runtime: Runtime,
+    device: str,
+    random: np.random.Generator,
     advance: Callable[[], None],
 ) -> list[Weights]:
-    random, network = runtime.random, list[tuple[Tensor, Tensor]]()
+    def tensor(values: Reals) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(values, np.float32)).to(device)
+
+    network = list[tuple[Tensor, Tensor]]()
     for inputs, outputs in pairwise([windows.taps, *layers, 1]):
         start = random.uniform(-1, 1, (inputs + 1, outputs)) / inputs**0.5
-        matrix, bias = (runtime.tensor(each).requires_grad_() for each in (start[1:], start[:1]))
+        matrix, bias = (tensor(each).requires_grad_() for each in (start[1:], start[:1]))
         network.append((matrix, bias))
     optimiser = torch.optim.Adam(
         [each for layer in network for each in layer], recipe.rate, fused=True
@@ -57,21 +84,20 @@ def _fit_one(
             random.permutation(len(windows)), -(-len(windows) // recipe.batch)
         ):
             batch = windows[chosen]
-            units = torch.from_numpy(batch.histories()).to(runtime.device)
+            units = tensor(batch.histories())
             for depth, (matrix, bias) in enumerate(network):
                 if depth:
-                    units = _with_dropout(units.tanh(), recipe.dropout, runtime)
+                    units = units.tanh()
+                if depth and recipe.dropout:
+                    kept = random.random(tuple(units.shape), np.float32) >= recipe.dropout
+                    units = units * tensor(kept / np.float32(1 - recipe.dropout))
                 units = torch.addmm(bias, units, matrix)
-            loss = torch.nn.functional.mse_loss(units[:, 0], runtime.tensor(batch.targets))
+            loss = torch.nn.functional.mse_loss(units[:, 0], tensor(batch.targets))
             optimiser.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
             optimiser.step()
         advance()
-    return [Weights(as_array(matrix[None]), as_array(bias[None])) for matrix, bias in network]
-
-
-def _with_dropout(units: Tensor, share: float, runtime: Runtime) -> Tensor:
-    if not share:
-        return units
-    kept = runtime.random.random(tuple(units.shape), np.float32) >= share
-    return units * runtime.tensor(kept) / (1 - share)
+    return [
+        Weights(*(each.detach().cpu().numpy().astype(float)[None] for each in layer))
+        for layer in network
+    ]

@@ -4,12 +4,9 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from romflame import Reals
+from romflame import Reals, jit
 from romflame.learning import Weights
-from romflame_plugins.trainers.networks.runtime import Runtime, as_array
 from romflame_plugins.trainers.networks.soap import Soap
 
 _RATE = 0.02
@@ -20,49 +17,88 @@ _WEAKEST = 0.2  # of the mean forcing; below it, errors weigh no more
 class Students:
     """A tanh network with a linear path beside it, for each member. All are 0 at rest."""
 
-    def __init__(self, members: int, sizes: Sequence[int], runtime: Runtime) -> None:
+    def __init__(self, members: int, sizes: Sequence[int], random: np.random.Generator) -> None:
         """`sizes` are the number of features, then those of the hidden layers."""
-        self.runtime, self.inputs = runtime, sizes[0]
+        self.random, self.inputs = random, sizes[0]
         # A matrix has the bias as its last row. The readout starts with rows for the features.
-        self.layers = [runtime.normal(members, a + 1, b) / a**0.5 for a, b in pairwise(sizes)]
-        self.readout = runtime.normal(members, sizes[0] + sizes[-1], 1) * 0.01
+        self.layers = [
+            random.standard_normal((members, a + 1, b), np.float32) / a**0.5
+            for a, b in pairwise(sizes)
+        ]
+        self.readout = 0.01 * random.standard_normal((members, sizes[0] + sizes[-1], 1), np.float32)
 
-    def __call__(self, features: Tensor) -> Tensor:
-        """[cases, features] to [members, cases]."""
-        with_rest = torch.nn.functional.pad(features, (0, 0, 1, 0))
-        units = with_rest.expand(len(self.readout), -1, -1)
-        # Units hold tanh(x) / 2 = σ(2x) - 1/2, since torch's sigmoid is much the faster.
-        for depth, layer in enumerate(self.layers):
-            matrix, bias = torch.split(layer, [units.shape[2], 1], dim=1)
-            units = torch.baddbmm(bias, units, matrix, beta=2, alpha=4 if depth else 2)
-            units = units.sigmoid_() - 0.5
-        direct, last = torch.split(self.readout.mT, [self.inputs, units.shape[2]], dim=2)
-        q = torch.baddbmm(direct @ with_rest.T, last, units.mT, alpha=2)[:, 0]
-        return q[:, 1:] - q[:, :1]
+    def __call__(self, features: Reals) -> tuple[Reals, Callable[[Reals], list[Reals]]]:
+        """From [cases, features]: q [members, cases], and a function that turns a loss's gradient
+        by q into that by the layers and the readout."""
+        members, cases = len(self.readout), 1 + len(features)
+        # The first case is at rest, and its q is taken off all others. The last unit is always 1.
+        units = [np.zeros((1, self.inputs + 1, cases), np.float32)]
+        units[0][0, :-1, 1:], units[0][0, -1] = features.T, 1
+        for layer in self.layers:
+            units.append(np.empty((members, layer.shape[2] + 1, cases), np.float32))
+            np.matmul(layer.mT, units[-2], out=units[-1][:, :-1])
+            _tanh(units[-1].ravel())
+            units[-1][:, -1] = 1
+        direct, last = self.readout[:, : self.inputs], self.readout[:, self.inputs :]
+        q = (direct.mT @ units[0][:, :-1] + last.mT @ units[-1][:, :-1])[:, 0]
+
+        def gradient(by_q: Reals) -> list[Reals]:
+            by_q = np.hstack([-by_q.sum(axis=1, keepdims=True), by_q])[..., None]
+            found: list[Reals] = [np.hstack([units[0][:, :-1] @ by_q, units[-1][:, :-1] @ by_q])]
+            by_sums = last * by_q.mT
+            for depth in reversed(range(len(self.layers))):
+                _through_tanh(by_sums, units[depth + 1])
+                found.insert(0, units[depth] @ by_sums.mT)
+                if depth:
+                    by_sums = self.layers[depth][:, :-1] @ by_sums
+            return found
+
+        return q[:, 1:] - q[:, :1], gradient
 
     def learn(
-        self, features: Tensor, answers: Tensor, steps: int, batch: int, advance: Callable[[], None]
+        self, features: Reals, answers: Reals, steps: int, batch: int, advance: Callable[[], None]
     ) -> None:
-        """Fit `answers` [members, cases], which are of order 1.
+        """Fit `answers` [members, cases], which are of order 1, by the loss Σ √(e² + usual²).
 
-        Errors count relative to the forcing, since a limit cycle hangs on the gain.
+        The errors e count relative to the forcing, since a limit cycle hangs on the gain.
         """
-        parameters = [each.requires_grad_() for each in (*self.layers, self.readout)]
-        optimiser = Soap(parameters, steps, _RATE, decay=0)
-        usual = answers.new_tensor(_USUAL_ERROR)
-        sizes = features.square().mean(dim=1).sqrt()
+        optimiser = Soap([*self.layers, self.readout], steps, _RATE, decay=0)
+        sizes = np.sqrt(np.einsum("ij,ij->i", features, features))
         weights = 1 / (sizes / sizes.mean() + _WEAKEST)
         for _ in range(steps):
-            cases = torch.as_tensor(self.runtime.random.integers(len(features), size=batch - 1))
-            errors = (self(features[cases]) - answers[:, cases]) * weights[cases]
-            optimiser.step(torch.autograd.grad(torch.hypot(errors, usual).sum(), parameters))
+            cases = self.random.integers(len(features), size=batch - 1)
+            (q, gradient), weight = self(features.take(cases, axis=0)), weights[cases]
+            errors = (q - answers[:, cases]) * weight
+            optimiser.step(gradient(weight * errors / np.sqrt(errors**2 + _USUAL_ERROR**2)))
             advance()
 
     def exported(self, factors: Reals) -> tuple[Reals, list[Weights]]:
         """The linear path [members, features] and the layers, with q times each one's factor."""
-        layers = [Weights(each[:, :-1], each[:, -1:]) for each in map(as_array, self.layers)]
-        direct, last = np.split(as_array(self.readout) * factors[:, None, None], [self.inputs], 1)
+        layers = [Weights(*np.split(each.astype(float), [-1], axis=1)) for each in self.layers]
+        direct, last = np.split(self.readout * factors[:, None, None], [self.inputs], axis=1)
         at_rest = np.zeros((len(factors), 1, self.inputs))
         for matrix, bias in layers:
             at_rest = np.tanh(at_rest @ matrix + bias)
         return direct[..., 0], [*layers, Weights(last, -at_rest @ last)]
+
+
+@jit
+def _tanh(values: Reals) -> None:
+    """In place and within 1e-6, several times faster than numpy: Lambert's continued fraction
+    gives t = tanh(x / 2), and tanh x = 2 t / (1 + t²)."""
+    single = np.float32
+    for i in range(len(values)):
+        half = min(max(single(0.5) * values[i], single(-4)), single(4))
+        square = half * half
+        above = half * (single(10395) + square * (single(1260) + square * single(21)))
+        below = single(10395) + square * (single(4725) + square * (single(210) + square))
+        values[i] = single(2) * above * below / (above * above + below * below)
+
+
+@jit
+def _through_tanh(by_units: Reals, units: Reals) -> None:
+    """Turn a gradient by the units into that by their sums, in place."""
+    for member in range(len(units)):
+        gradient, values = by_units[member].reshape(-1), units[member].reshape(-1)
+        for i in range(len(gradient)):
+            gradient[i] *= np.float32(1) - values[i] * values[i]

@@ -5,7 +5,6 @@ from math import ceil
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from romflame import Integers, Reals
 from romflame.learning import Windows
@@ -14,7 +13,9 @@ from romflame_plugins.trainers.networks.teachers import Parameters, Teachers
 
 _SEQUENCES = 15
 _HISTORIES = 1.75  # that a sequence is judged on, after its warm-up
-_RATE, _DECAY = 0.02, 0.01
+_RATE = 0.02
+_DECAY, _MOST_DECAY = 150.0, 1.0
+"""The first is the weight decay for records of pure noise that are one history long."""
 _CHECK_EVERY, _PATIENCE = 25, 400
 
 Weights = list[Reals]
@@ -40,6 +41,15 @@ class Sequences:
         table[:, :places, 0], table[:, :places, 1] = counts, targets
         table[:, taps - 1 : places, 2:] = inputs
         self.table = table
+
+    def decay(self, errors: Reals) -> float:
+        """The weight decay for teachers that leave these shares of their FIR filters' errors.
+
+        As under a Gaussian prior on the weights, it is in proportion to the variance of the noise,
+        and inversely so to the length of the records.
+        """
+        histories = len(self.windows) / self.windows.taps
+        return min(_DECAY * float(np.mean(errors**2)) / histories, _MOST_DECAY)
 
     def errors(
         self, weights: Weights, lasts: Integers
@@ -95,7 +105,8 @@ def train_until_best(
 
     best, best_steps, last_gain = [each.copy() for each in weights], np.zeros(count), 0
     lowest = at_first = validation_error(weights)
-    for step, smoothed in enumerate(descent(training, weights, steps, random), 1):
+    optimiser = Soap(weights, steps, _RATE, decay=0)
+    for step, smoothed in enumerate(_descent(training, weights, optimiser, random), 1):
         advance()
         if step % _CHECK_EVERY and step < steps:
             continue
@@ -106,24 +117,41 @@ def train_until_best(
             kept[good] = mean[good]
         best_steps[good], last_gain = step, step if (error < lowest).any() else last_gain
         lowest = np.minimum(lowest, error)
+        optimiser.decay = training.decay(lowest / (at_first + 1e-30))
         if step > 1.5 * last_gain + _PATIENCE:
             break
     return Stopped(best, lowest / (at_first + 1e-30), float(best_steps.mean() / steps))
 
 
-def descent(
-    training: Sequences, weights: Weights, steps: int, random: np.random.Generator
+def train_further(
+    training: Sequences,
+    stopped: Stopped,
+    steps: int,
+    random: np.random.Generator,
+    advance: Callable[[], None],
+) -> Weights:
+    """Without a validation set to say when to stop. So teachers that soon began to learn the noise
+    take only few of the `steps`."""
+    weights = smoothed = [each.copy() for each in stopped.weights]
+    steps = ceil(steps * stopped.useful**2)
+    optimiser = Soap(weights, steps, _RATE, training.decay(stopped.errors))
+    for smoothed in _descent(training, weights, optimiser, random):  # noqa: B007
+        advance()
+    return smoothed
+
+
+def _descent(
+    training: Sequences, weights: Weights, optimiser: Soap, random: np.random.Generator
 ) -> Iterator[Weights]:
     """Improve the weights in place, and yield their running mean after each step."""
-    optimiser = Soap([*map(torch.from_numpy, weights)], steps, _RATE, _DECAY)
     smoothed = [each.copy() for each in weights]
-    for step in range(1, steps + 1):
+    for step in range(1, optimiser.steps + 1):
         lasts = training.ends[
             random.integers(len(training.ends), size=(len(weights[0]), _SEQUENCES))
         ]
         lasts += random.integers(training.span, size=lasts.shape)
         errors, counts, gradient = training.errors(weights, lasts)
-        optimiser.step([*map(torch.from_numpy, gradient(_loss_gradient(errors, counts)))])
+        optimiser.step(gradient(_loss_gradient(errors, counts)))
         for mean, now in zip(smoothed, weights, strict=True):
             mean += max(0.03, 3 / (step + 2)) * (now - mean)
         yield smoothed
