@@ -14,13 +14,17 @@ from romflame.signals.resample import PASS_BAND
 
 _SLICES = 16
 """The parts of the band in which the largest amplitude is found separately."""
+_ABOVE_A_SINE = 1.05
 
 
 def forcing_band(u: Reals, dt: float) -> float:
     """The frequency in Hz at which the spectrum of u has fallen by 20 dB for good.
 
-    A floor of noise, and stray tones more than an octave above the rest, do not count.
+    A floor of noise, and stray tones more than an octave above the rest, do not count. The band of
+    one sine ends just above it, however far the ends of a short record spread its spectrum.
     """
+    if sine := _frequency_of_sine(u, dt):
+        return min(float(f"{_ABOVE_A_SINE * sine:.3g}"), PASS_BAND / dt)
     # A light taper, so that all of a short record or of a sweep counts.
     taper = (
         np.sin(np.pi / 2 * np.interp(np.linspace(0, 8, len(u)), [0, 1, 7, 8], [0, 1, 1, 0])) ** 2
@@ -40,6 +44,16 @@ def forcing_band(u: Reals, dt: float) -> float:
     for top in tops[level > max(1e-2 * usual, 1e-4 * level.max(), noise)]:
         band = top if band < top < 2.01 * band else band
     return min(float(f"{band:.3g}"), PASS_BAND / dt)
+
+
+def _frequency_of_sine(u: Reals, dt: float) -> float | None:
+    """In Hz, if all but 1% of the power of u lies in one line of its spectrum."""
+    padding = 8 if len(u) < 100_000 else 1
+    power = abs(np.fft.rfft((u - u.mean()) * np.hanning(len(u)), padding * len(u))) ** 2
+    peak = int(power.argmax())
+    line = power[max(0, peak - 2 * padding) : peak + 2 * padding + 1]
+    is_sine = peak > 2 * padding and line.sum() > 0.99 * power.sum()
+    return peak / (padding * len(u) * dt) if is_sine else None
 
 
 def local_amplitudes(windows: Windows) -> Reals:
