@@ -32,6 +32,9 @@ from romflame.settings import Overrides, validated
 if TYPE_CHECKING:
     from romflame.tabular.result import TableTrainResult
 
+_MOST_FINAL_ERROR = 1.25
+"""Over the error before the final fit. That fit has no validation set to show if it diverges."""
+
 
 class TrainResult(Assessment, ModelResult):
     """A trained flame model, its scores on held-out data, and the leakage check."""
@@ -128,17 +131,26 @@ def _trained(
         f"the trainer {settings.trainer!r}",
     )
     with located(origin):
-        scored = Scored.of(prepared, _checked(fitted, windows))
+        predict = _checked(fitted, windows)
+        scored = Scored.of(prepared, predict)
     trained_on = [each for each in prepared.recordings if is_trained_on(each)]
     fingerprints = [each.fingerprint for each in trained_on]
+    final_fit, spoilt = False, list[str]()
     # Only now, with every score taken, may the trainer see the held-out sets.
-    if final_fit := trainer.final_fit and fitted.final_fit:
-        windows = final_windows(prepared.recordings, sets)
-        final = final_fit(windows.alone())
-        fitted = replace(final, facts={**fitted.facts, **final.facts})
-        fingerprints += [e.fingerprint + WHOLE for e in prepared.recordings if not is_kept_out(e)]
+    if trainer.final_fit and fitted.final_fit:
+        every = final_windows(prepared.recordings, sets)
+        final = fitted.final_fit(every.alone())
         with located(origin):
-            _checked(fitted, windows)
+            errors = [_rms_error(each, every) for each in (predict, _checked(final, every))]
+        if final_fit := errors[1] <= _MOST_FINAL_ERROR * errors[0]:
+            fitted, windows = replace(final, facts={**fitted.facts, **final.facts}), every
+            used = (each for each in prepared.recordings if not is_kept_out(each))
+            fingerprints += [each.fingerprint + WHOLE for each in used]
+        else:
+            spoilt.append(
+                f"The final fit raised the rms error on all sets from {errors[0]:.3g} to "
+                f"{errors[1]:.3g}, so the model from before it is saved."
+            )
     velocities = [each.velocity for each in trained_on if each.velocity]
     info = ModelInfo(
         dt=windows.dt,
@@ -156,7 +168,7 @@ def _trained(
     with located(origin):
         flame = flame_in(model_bytes(fitted.graph, info))
     fields = assessed(prepared, leakage, scored, flame, settings.trainer, windows, references)
-    fields |= {"final_fit": bool(final_fit)}
+    fields |= {"final_fit": final_fit}
     evidence = {key: info.details[key] for key in ("coverage", "velocity", "caveats")}
     result = TrainResult(**fields, **evidence, trainer=settings.trainer, facts=dict(fitted.facts))
     lasting = tuple(_lasting_cautions(result))
@@ -165,7 +177,7 @@ def _trained(
     info = info.model_copy(update={"warnings": (*leaks, *lasting), "amplitude_range": covered})
     model = Variable(np.frombuffer(model_bytes(fitted.graph, info), np.uint8), ("model.byte",))
     changes = {
-        "warnings": distinct(*fitted.caveats, *cautions(result, prepared), *lasting),
+        "warnings": distinct(*fitted.caveats, *cautions(result, prepared), *lasting, *spoilt),
         "provenance": provenance,
         "arrays": result.arrays | {"model": model},
     }
@@ -192,6 +204,12 @@ def _checked(fitted: Fitted, windows: Windows) -> Predictor:
         return np.concatenate([q.mean(axis=1, dtype=float) for (q,) in answers])
 
     return predict
+
+
+def _rms_error(predict: Predictor, windows: Windows) -> float:
+    windows = windows.at_most(5000)
+    errors = predict(windows) - windows.targets
+    return float(np.sqrt(np.mean((errors - windows.offsets(errors)[windows.records]) ** 2)))
 
 
 def _lasting_cautions(result: TrainResult) -> Iterator[str]:

@@ -102,6 +102,18 @@ def test_the_final_fit_gets_every_window_but_those_that_the_user_set_aside():
     assert not given[0].u[10_000:20_000].any()
 
 
+def test_a_final_fit_that_diverges_is_not_saved():
+    class Diverging(LeastSquares):
+        def fit(self, task):
+            wild = Fitted(network_graph(np.ones((task.train.taps, 1))))
+            return Fitted(super().fit(task).graph, final_fit=lambda every: wild)
+
+    result = with_trainer(Diverging)
+    assert not result.final_fit
+    assert any("the model from before it is saved" in text for text in result.warnings)
+    assert transfer_error(result.flame) < 0.05
+
+
 def test_blocks_pass_with_any_trainer():
     result = with_trainer(LeastSquares)
     assert result.leakage.passed
