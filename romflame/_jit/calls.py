@@ -6,6 +6,7 @@ functions for a batch, or zeros. So the time loop is compiled once for all flame
 and exceptions pass through.
 """
 
+from functools import lru_cache
 from typing import Any
 
 from llvmlite import ir
@@ -147,6 +148,7 @@ def python_advance(callables: Reals, state: Reals, u: float) -> None:
     _call_python(int(callables[1]), u, False)
 
 
+@lru_cache(maxsize=256)
 def address_of(function: Any, signature: Any) -> int:
     compiled = function.get_compile_result(signature)
     if compiled.signature.return_type != signature.return_type:

@@ -7,20 +7,11 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from romflame._jit.calls import (
-    Handles,
-    Values,
-    call_advance,
-    call_advances,
-    call_output,
-    call_outputs,
-    parameters_of,
-)
-from romflame._jit.compile import inlined, without_allocation
 from romflame.arrays import Complexes, Reals
 from romflame.flame.coverage import Coverage
 from romflame.flame.interface import FlameModel
 from romflame.flame.kernel import Kernel
+from romflame.flame.mean_kernel import mean_kernel
 from romflame.flame.traits import Traits
 
 
@@ -85,9 +76,7 @@ class MeanFlame(FlameModel):
         return self if all(map(operator.is_, models, self.models)) else replace(self, models=models)
 
     def kernel(self, dt: float) -> Kernel:
-        parts = tuple(model.stepped(dt) for model in self.models)
-        weights = np.array(self.weights or [1 / len(parts)] * len(parts))
-        return Kernel(_output, _advance, weights, 0, parts=parts, batched=(_outputs, _advances))
+        return mean_kernel([model.stepped(dt) for model in self.models], self.weights)
 
     @property
     def poles(self) -> Complexes:
@@ -108,43 +97,3 @@ class MeanFlame(FlameModel):
     def periodic(self, frequency: Reals, u: Complexes, samples: int = 64) -> Complexes:
         each = [model.periodic(frequency, u, samples) for model in self.models]
         return np.asarray(np.average(each, 0, self.weights))
-
-
-# The parameters are the handles of the members, and then their weights.
-
-
-@without_allocation
-def _output(parameters: Reals, state: Reals, u: float) -> float:
-    count, total = len(parameters) // 2, 0.0
-    for member in range(count):
-        total += parameters[count + member] * call_output(int(parameters[member]), u)
-    return total
-
-
-@without_allocation
-def _advance(parameters: Reals, state: Reals, u: float) -> None:
-    for member in range(len(parameters) // 2):
-        call_advance(int(parameters[member]), u)
-
-
-@inlined
-def _member_of_each(handles: Handles, member: int) -> Handles:
-    first, second = parameters_of(handles[0]), parameters_of(handles[1])
-    third, fourth = parameters_of(handles[2]), parameters_of(handles[3])
-    return int(first[member]), int(second[member]), int(third[member]), int(fourth[member])
-
-
-@without_allocation
-def _outputs(handles: Handles, u: Values) -> Values:
-    parameters = parameters_of(handles[0])
-    count, a, b, c, d = len(parameters) // 2, 0.0, 0.0, 0.0, 0.0
-    for member in range(count):
-        weight, q = parameters[count + member], call_outputs(_member_of_each(handles, member), u)
-        a, b, c, d = a + weight * q[0], b + weight * q[1], c + weight * q[2], d + weight * q[3]
-    return a, b, c, d
-
-
-@without_allocation
-def _advances(handles: Handles, u: Values) -> None:
-    for member in range(len(parameters_of(handles[0])) // 2):
-        call_advances(_member_of_each(handles, member), u)

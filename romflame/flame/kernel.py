@@ -40,6 +40,9 @@ class Kernel:
     """Kernels it calls. Their handles are put before its parameters, their states after its own."""
     batched: tuple[Callable[..., Any], Callable[..., None]] | None = None
     """Compiled forms of `output` and `advance` that take the handles and the u of four copies."""
+    aliases: bool = False
+    """Whether its own step may be too coarse for the harmonics that it makes. At a finer step, it
+    then runs as the mean of several copies whose steps are staggered."""
 
     @property
     def compiled(self) -> bool:

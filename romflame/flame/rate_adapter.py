@@ -16,12 +16,14 @@ from romflame._jit.calls import call_advance, call_output
 from romflame._jit.compile import inlined, without_allocation
 from romflame.arrays import Reals
 from romflame.flame.kernel import Kernel
+from romflame.flame.mean_kernel import mean_kernel
 
 STEP = 0
 """The place in the state for the length of the coming outer step, in s, where it varies."""
 PORTS = 1
+_MOST_COPIES = 16
 
-_HANDLE, _INNER_DT, _OUTER_DT, _INNER_SIZE, _INPUTS, _OUTPUTS = range(6)
+_HANDLE, _INNER_DT, _OUTER_DT, _INNER_SIZE, _INPUTS, _OUTPUTS, _FIRST_PHASE = range(7)
 # After the ports come the way from the last inner point to the last outer sample, the last two
 # outer steps, and then the histories, newest first. Each input has three outer samples and four
 # inner points, and each output three inner points.
@@ -32,20 +34,32 @@ _Weights = tuple[float, float, float, float]
 
 
 def at_step(kernel: Kernel, dt: float) -> Kernel:
-    """The kernel itself if it takes steps of `dt`, or else an adapter around it."""
+    """The kernel itself if it takes steps of `dt`, or else adapters around it.
+
+    A nonlinear kernel that is sampled at the rate F makes lines at mF ± kf from a tone f. In the
+    mean of M copies whose steps are evenly staggered, all cancel but those where M divides m.
+    """
     if kernel.dt is None or isclose(kernel.dt, dt, rel_tol=1e-9):
         return kernel
-    return adapted(kernel, kernel.dt, dt)
+    copies = min(round(kernel.dt / dt), _MOST_COPIES) if kernel.aliases else 1
+    if copies <= 1:
+        return adapted(kernel, kernel.dt, dt)
+    return mean_kernel([adapted(kernel, kernel.dt, dt, phase=k / copies) for k in range(copies)])
 
 
 def adapted(
-    kernel: Kernel, inner_dt: float, outer_dt: float, inputs: int = 0, outputs: int = 0
+    kernel: Kernel,
+    inner_dt: float,
+    outer_dt: float,
+    inputs: int = 0,
+    outputs: int = 0,
+    phase: float = 0.0,
 ) -> Kernel:
-    """`inputs` and `outputs` count those beside u and q."""
+    """`inputs` and `outputs` count those beside u and q. Time 0 is `phase` into an inner step."""
     own = _HISTORIES + _PER_INPUT * (inputs + 1) + _PER_OUTPUT * (outputs + 1)
     # The state has room to put aside itself and the inner kernel's while a value is tried.
     size = PORTS + inputs + outputs + 2 * own + kernel._total_size
-    parameters = np.array([inner_dt, outer_dt, kernel._total_size, inputs, outputs], float)
+    parameters = np.array([inner_dt, outer_dt, kernel._total_size, inputs, outputs, phase], float)
     return Kernel(_output, _advance, parameters, size, parts=(kernel,))
 
 
@@ -87,12 +101,17 @@ def _outer_step(parameters: Reals, state: Reals) -> float:
     return float((state[STEP] or parameters[_OUTER_DT]) / parameters[_INNER_DT])
 
 
+@inlined
+def _phase(parameters: Reals, state: Reals, clock: int) -> float:
+    return float(state[clock + _PHASE] if state[clock + _GAPS] else parameters[_FIRST_PHASE])
+
+
 @without_allocation
 def _advance(parameters: Reals, state: Reals, u: float) -> None:
     inputs, outputs, clock, answers, inner = _places(parameters, state)
     handle, step = int(parameters[_HANDLE]), _outer_step(parameters, state)
     last_gap, gap_before = state[clock + _GAPS] or step, state[clock + _GAPS + 1] or step
-    phase, first = state[clock + _PHASE] + step, clock + _HISTORIES
+    phase, first = _phase(parameters, state, clock) + step, clock + _HISTORIES
     while phase >= 1:
         phase -= 1
         # After a sliver of a step, a cubic would magnify the noise between two close samples.
@@ -136,7 +155,7 @@ def _present(parameters: Reals, state: Reals, phase: float, u: float) -> float:
 @without_allocation
 def _output(parameters: Reals, state: Reals, u: float) -> float:
     _, outputs, clock, answers, inner = _places(parameters, state)
-    phase = state[clock + _PHASE] + _outer_step(parameters, state)
+    phase = _phase(parameters, state, clock) + _outer_step(parameters, state)
     if phase < 1:
         return _present(parameters, state, phase, u)
     spare = answers + _PER_OUTPUT * (outputs + 1)

@@ -98,7 +98,7 @@ class RecurrentFlame(FlameModel):
 
     @cached_property
     def _kernel(self) -> Kernel:
-        return recurrent_kernel(self.step, self.dt, self._rest, self.size)
+        return replace(recurrent_kernel(self.step, self.dt, self._rest, self.size), aliases=True)
 
     @property
     def _band(self) -> float:

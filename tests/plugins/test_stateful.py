@@ -201,6 +201,18 @@ def test_sweeps_and_the_stepper(lags):
     assert q[-300:] == pytest.approx(expected.real[-300:], abs=2e-6)
 
 
+def test_a_coarse_step_makes_no_lines_between_the_harmonics():
+    """They would make a limit cycle look quasi-periodic."""
+    flame = RecurrentFlame(lambda u, h: (np.tanh(8 * h[0]), np.array([u])), 1e-3, 1)
+    time = np.arange(3000) * 2e-4
+    lines = abs(np.fft.rfft(flame.drive(np.sin(2 * np.pi * 70 * time), 2e-4)[500:]))
+    own = abs(np.fft.rfft(flame.drive(np.sin(2 * np.pi * 70 * time[::5]), 1e-3)[100:]))
+    between = np.arange(len(own)) % 35 > 0
+    assert own[between].max() > 0.05 * own[35]
+    assert lines[: len(own)][between].max() < 1e-3 * lines[35]
+    assert lines[35] == pytest.approx(5 * own[35], rel=0.01)
+
+
 def test_a_flame_must_come_to_rest():
     def traits(step):
         return RecurrentFlame(step, 1e-3, 1).traits
