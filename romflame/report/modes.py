@@ -9,7 +9,10 @@ from romflame.arrays import Flags, Integers
 from romflame.commands.modes import ModesResult
 from romflame.page import marks
 from romflame.page.drawing import Drawing
-from romflame.report.combustor import POSITION, combustor_drawings, places
+from romflame.report.combustor import combustor_drawings
+from romflame.report.ducts import POSITION, places
+from romflame.report.ring import pattern_drawings
+from romflame.results.pattern import Pattern
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,22 +25,40 @@ def drawings(result: ModesResult) -> dict[str, Drawing]:
     caption = f"The modes in the complex plane, over the window that was searched.{flames}"
     found = {"modes": Drawing(caption, partial(_plane, result), wide=True)}
     some = "the modes" if len(result.modes) <= _MOST_SHAPES else "the least stable modes"
-    if "pressure" in result.arrays:
+    if "pressure" in result.arrays and (layout := result.layout):
+        some += " in sector 0" * bool(layout.sectors)
+        peak = "1\N{NO-BREAK SPACE}Pa." + " Branches are dashed." * bool(layout.branches)
         captions = {
-            "pressure": f"The shapes of {some}, each scaled to a peak of 1\N{NO-BREAK SPACE}Pa.",
+            "pressure": f"The shapes of {some}, each scaled to a peak of {peak}",
             "velocity": "The velocity that goes with that pressure.",
         }
         found |= {k: Drawing(text, partial(_shapes, result, k)) for k, text in captions.items()}
     elif "signals" in result.arrays and _telling_signals(result).sum() > 1:
         caption = f"The shapes of {some}, each scaled to a peak of 1."
         found["shapes"] = Drawing(caption, partial(_at_signals, result), wide=True)
-    return found | combustor_drawings(result.layout)
+    return found | _around_the_ring(result) | combustor_drawings(result.layout)
+
+
+def _around_the_ring(result: ModesResult) -> dict[str, Drawing]:
+    if not ("signals" in result.arrays and result.layout and (count := result.layout.sectors)):
+        return {}
+    # The signals are each flame's u or else the probes, sector by sector.
+    at_flames = np.strings.endswith(result.arrays["signal"].values, ".u").sum()
+    stride, (index,) = at_flames // count or len(result.layout.probes), _leading(result, 1)
+    waves = result.arrays["signals"].values[index, : count * stride : stride]
+    what = f"The least stable mode, at {result.modes[index].frequency:.5g} Hz,"
+    return pattern_drawings(Pattern.of(waves / (abs(waves).max() or 1)), what)
 
 
 def _leading(result: ModesResult, most: int) -> Integers:
     """The least stable modes, in order of frequency. A decay that does not oscillate comes last."""
     frequency, growth = (result.arrays[name].values for name in ("frequency", "growth_rate"))
-    return np.sort(np.lexsort((-growth.round(6), (frequency == 0) & (growth <= 0)))[:most])
+    steady = (frequency == 0) & (growth <= 0)
+    # Of two waves that spin either way with one eigenvalue, one stands for both.
+    backwards = np.array([(mode.order or 0) < 0 for mode in result.modes], bool)
+    mirrored = backwards & (abs(np.diff(growth + 1j * frequency, prepend=np.inf)) < 1e-6)
+    ranked = np.lexsort((-growth.round(6), steady))
+    return np.sort(ranked[~mirrored[ranked]][:most])
 
 
 def _twins(result: ModesResult, index: int) -> list[int]:
@@ -47,8 +68,9 @@ def _twins(result: ModesResult, index: int) -> list[int]:
 
 
 def _label(result: ModesResult, index: int) -> str:
-    twins = _twins(result, index)
+    twins, order = _twins(result, index), result.modes[index].order
     number = f" ({twins.index(index) + 1})" if len(twins) > 1 else ""
+    number = number if order is None else f", order {order}"
     return f"{result.modes[index].frequency:.5g} Hz{number}"
 
 
@@ -78,12 +100,22 @@ def _plane(result: ModesResult, ax: "Axes") -> None:
 
 
 def _shapes(result: ModesResult, quantity: str, ax: "Axes") -> None:
-    x, shapes = result.arrays["x"].values, result.arrays[quantity]
+    x, shapes, layout = result.arrays["x"].values, result.arrays[quantity], result.layout
+    assert layout is not None
+    lines = result.arrays["branch"].values if layout.branches else np.full(len(x), "")
+    starts = layout.starts()
+    x = x + [starts[line] for line in lines]
     for colour, index in enumerate(_leading(result, _MOST_SHAPES)):
-        ax.plot(x, abs(shapes.values[index]), color=f"C{colour}", label=_label(result, index))
-    for at in places(result.layout.flames if result.layout else {}).values():
+        for line in starts:
+            style = (
+                {"linestyle": "--", "linewidth": 1} if line else {"label": _label(result, index)}
+            )
+            own = lines == line
+            ax.plot(x[own], abs(shapes.values[index, own]), color=f"C{colour}", **style)
+    for name, at in places(layout.flames).items():
+        at += starts[layout.lines.get(name, "")]
         ax.axvline(at, color=marks.GREY, linestyle=":", linewidth=1, label="flame")
-    ax.set(xlabel=POSITION, ylabel=f"{quantity} amplitude ({shapes.units})", xlim=(x[0], x[-1]))
+    ax.set(xlabel=POSITION, ylabel=f"{quantity} amplitude ({shapes.units})", xlim=(0, x.max()))
     marks.from_zero(ax)
     marks.legend(ax)
 

@@ -57,10 +57,15 @@ class Timeline:
         resumed = int(np.diff(time).argmax()) + 1
         return [slice(0, resumed), slice(resumed, len(time))]
 
+    @property
+    def ramps(self) -> list[str]:
+        """The names of the arrays that say what was changed during a run."""
+        return [name for name in self.result.arrays if name.startswith("ramp.")]
+
     @cached_property
     def rings_down(self) -> bool:
         """Whether it dies away, so that its start says more than its end."""
-        if self.result.state != "stable" or self.result.amplitude:
+        if self.result.state != "stable" or self.result.amplitude or self.ramps:
             return False
         start, end = (self.values[part] for part in (self.parts[0], self.parts[-1]))
         return bool(np.ptp(start) > 3 * np.ptp(end[-len(end) // 8 :]))
@@ -69,7 +74,7 @@ class Timeline:
     def visible_rate(self) -> float | None:
         """The growth rate, unless it is a decay that something else keeps from showing."""
         rate = self.result.growth_rate
-        return rate if rate and (rate > 0 or self.rings_down) else None
+        return rate if rate and (rate > 0 or self.rings_down) and not self.ramps else None
 
     @cached_property
     def telling(self) -> slice:

@@ -37,6 +37,14 @@ class Geometry(Record):
     """The same for probes."""
     sectors: int | None = None
 
+    def starts(self) -> dict[str, float]:
+        """Return how far from the inlet each branch starts, and 0 for the main line, ""."""
+        starts = dict.fromkeys(("", *self.branches), 0.0)
+        for _ in self.branches:  # a branch may start in one that is listed after it
+            for name, link in self.branches.items():
+                starts[name] = starts[self.lines.get(link.start, "")] + self.junctions[link.start]
+        return starts
+
 
 def geometry_of(acoustics: Acoustics) -> Geometry | None:
     """None for acoustics that have no geometry, such as an imported state space."""

@@ -2,8 +2,8 @@
 
 The first part gives every signal as it would be if no port had an output q in this step. The
 second adds those q, and may be run several times while the loop settles the coupling.
-Signals that act on each other within a step, as in short ducts, are solved by a sparse LU
-factorisation whose substitutions become sums like any other.
+Signals that act on each other within a step, as in short ducts, are solved by a sparse
+elimination whose substitutions become sums like any other.
 """
 
 from collections import Counter, defaultdict
@@ -116,46 +116,50 @@ def compile_step(acoustics: Acoustics, dt: float, inputs: Sequence[int]) -> Prog
 def _solved(
     rows: list[Difference], unknowns: Sequence[int], q: list[int]
 ) -> tuple[dict[Hashable, Sum], dict[int, Reals]]:
-    """Sums that give each ("free", unknown), and how each unknown answers each q at once."""
-    from scipy.sparse import csc_array
-    from scipy.sparse.linalg import splu
+    """Sums that give each ("free", unknown), and how each unknown answers each q at once.
 
-    column = {signal: j for j, signal in enumerate(unknowns)}
+    This is Gaussian elimination with partial pivoting, in the order of the unknowns.
+    """
     port = {signal: j for j, signal in enumerate(q)}
-    entries, known, on_q = [], [], np.zeros((len(rows), len(q)))
+    rows_with: dict[int, set[int]] = {z: set() for z in unknowns}
+    matrix, known = [dict[int, float]() for _ in rows], [Sum() for _ in rows]
+    on_q = np.zeros((len(rows), len(q)))
     for i, row in enumerate(rows):
-        given: Sum = {}
         for (signal, lag), coefficient in row.items():
-            if not lag and signal in column:
-                entries.append((coefficient, i, column[signal]))
+            if not lag and signal in rows_with:
+                matrix[i][signal] = coefficient
+                rows_with[signal].add(i)
             elif not lag and signal in port:
                 on_q[i, port[signal]] = -coefficient
             else:
-                given[signal, lag] = -coefficient
-        known.append(given)
-    values, *where = zip(*entries, strict=True)
-    try:
-        lu = splu(csc_array((values, where), shape=(len(rows), len(rows))), permc_spec="NATURAL")
-    except RuntimeError:
-        raise InputError("the acoustics have no unique solution; check the ends") from None
+                known[i][signal, lag] = -coefficient
 
-    lower, upper = _by_row(lu.L), _by_row(lu.U)
-    signal_at = [unknowns[j] for j in np.argsort(lu.perm_c)]
     sums: dict[Hashable, Sum] = {}
-    for i, original in enumerate(np.argsort(lu.perm_r)):
-        sums["lower", i] = known[original] | {("lower", j): -c for j, c in lower[i] if j < i}
-    for i, pivot in reversed(list(enumerate(lu.U.diagonal().tolist()))):
-        above: Sum = {("free", signal_at[j]): -c / pivot for j, c in upper[i] if j > i}
-        sums["free", signal_at[i]] = above | {("lower", i): 1 / pivot}
-    return sums, dict(zip(unknowns, lu.solve(on_q), strict=True))
+    pivots = []
+    for z in unknowns:
+        size, i = max(((abs(matrix[k][z]), k) for k in rows_with[z]), default=(0, 0))
+        if not size:
+            raise InputError("the acoustics have no unique solution; check the ends")
+        for signal in matrix[i]:
+            rows_with[signal].remove(i)
+        pivot = matrix[i].pop(z)
+        pivots.append((z, i, pivot))
+        sums["lower", i] = known[i]
+        for k in rows_with[z]:
+            if factor := matrix[k].pop(z) / pivot:
+                known[k]["lower", i] = -factor
+                on_q[k] -= factor * on_q[i]
+                for signal, coefficient in matrix[i].items():
+                    matrix[k][signal] = matrix[k].get(signal, 0.0) - factor * coefficient
+                    rows_with[signal].add(k)
 
-
-def _by_row(matrix: Any) -> dict[int, list[tuple[int, float]]]:
-    rows, entries = defaultdict(list), matrix.tocoo()
-    for i, j, value in zip(*(a.tolist() for a in (*entries.coords, entries.data)), strict=True):
-        if value:
-            rows[i].append((j, value))
-    return rows
+    answers: dict[int, Reals] = {}
+    for z, i, pivot in reversed(pivots):
+        later = {signal: -c / pivot for signal, c in matrix[i].items() if c}
+        above: Sum = {("free", signal): c for signal, c in later.items()}
+        sums["free", z] = above | {("lower", i): 1 / pivot}
+        answers[z] = sum((c * answers[signal] for signal, c in later.items()), on_q[i] / pivot)
+    return sums, answers
 
 
 def _shorten(free: dict[Hashable, Sum], coupled: dict[Hashable, Sum], kept: set[Any]) -> None:

@@ -55,3 +55,19 @@ def helmholtz(volume, radius, length, **keys):
 
 def quarter_wave(length, radius, **keys):
     return {"type": "quarter_wave", "effective_length": length, "radius": radius, **keys}
+
+
+def junction(name, **keys):
+    return {"type": "junction", "name": name, **keys}
+
+
+def branch(name, start, *elements, **keys):
+    return {"name": name, "from": start, "elements": list(elements), **keys}
+
+
+def cans(count, flame=rigs.SATURATING, gap=0.012, **tables):
+    """A ring of `rigs.burner`, whose chambers are joined by ducts with the radius `gap`."""
+    case = rigs.burner(flame, **tables)
+    case["elements"][2:] = [rigs.duct(0.55, name="can"), junction("gap"), rigs.duct(0.15)]
+    cross = branch("cross", "gap", rigs.duct(0.1, gap), to="gap", next_sector=True)
+    return case | {"ring": {"count": count}, "branches": [cross]}
