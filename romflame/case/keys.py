@@ -19,6 +19,7 @@ _UNITS = {
     "rad": ("phase",),
     "1": ("n", "gain", "reflection", "mach", "share", "porosity", "temperature_ratio"),
 }
+_LEAST_SIZES = {"1": 0.5, "rad": 1.0, "1/s": 50.0, "s": 1e-3, "m": 5e-3}
 _NOT_OF_THE_RIG = ("run", "reference", "uncertain", "ring", "flames_in_use")
 _LONGEST_LIST = 8
 """A longer list is data, such as the taps of a filter, and not a set of parameters."""
@@ -33,6 +34,11 @@ def unit_of(key: str) -> str | None:
 def labelled(key: str) -> str:
     """A key with its unit, for the axis of a figure."""
     return key if unit_of(key) in (None, "1") else f"{key} ({unit_of(key)})"
+
+
+def size_of(key: str, value: float) -> float:
+    """What counts as a large change of a key. Near zero its unit says that, and not its value."""
+    return max(abs(value), _LEAST_SIZES.get(unit_of(key) or "", 0.0)) or 1.0
 
 
 def numeric_keys(combustor: Combustor) -> dict[str, float]:

@@ -142,7 +142,9 @@ class UncertaintyResult(Summary, Result):
             tables.append(Table("Each leading mode through all samples", columns, modes))
         if shares := [(each.key, each.growth_rate, each.amplitude) for each in self.importance]:
             title = "The share of the variance that each input explains alone"
-            tables.append(Table(title, ("input", "growth rate", "amplitude"), shares))
+            count = 2 if self.over == "modes" else 3
+            names = ("input", "growth rate", "amplitude")[:count]
+            tables.append(Table(title, names, [row[:count] for row in shares]))
         return tables
 
     def _columns(self) -> dict[str, list[Any]]:
@@ -234,7 +236,7 @@ def uncertainty(
     overrides
         New values by dotted key, such as {"elements.plenum.length": 0.3}.
     over
-        "run" steps each sample to its final state. "modes" only follows its linear modes, which
+        "run" steps each sample to its final state. "modes" only finds its linear modes, which
         gives the probability of instability far sooner, but no amplitude.
     samples
         How many. By default each member once or, with uncertain values, about 128.

@@ -21,11 +21,21 @@ def drawings(result: SensitivityResult) -> dict[str, Drawing]:
     for position in result.leading[:2]:
         mode = result.modes[position]
         caption = f"What moves the growth rate of the mode at {mode.frequency:.5g} Hz."
-        bars = partial(_bars, mode.ranked, "growth_rate_per_percent", "growth rate (1/s)")
+        bars = partial(
+            _bars,
+            mode.ranked,
+            "growth_rate_per_percent",
+            f"growth rate at {mode.frequency:.4g} Hz (1/s)",
+        )
         found[f"mode_{position}"] = Drawing(caption, bars)
     for position, cycle in enumerate(result.cycles[:2]):
         caption = f"What moves the amplitude of the cycle at {cycle.frequency:.5g} Hz."
-        bars = partial(_bars, cycle.ranked, "amplitude_per_percent", "amplitude (%)")
+        bars = partial(
+            _bars,
+            cycle.ranked,
+            "amplitude_per_percent",
+            f"amplitude at {cycle.frequency:.4g} Hz (%)",
+        )
         found[f"cycle_{position}"] = Drawing(caption, bars)
     if "damper" in result.arrays:
         for line in list(dict.fromkeys(result.arrays["branch"].values.tolist()))[:_MOST_LINES]:
@@ -42,7 +52,7 @@ def _bars(ranked: Sequence[Any], field: str, figure: str, ax: "Axes") -> None:
     ax.barh(np.arange(len(shown)), changes, 0.6, color=np.where(changes > 0, "C3", "C0").tolist())
     ax.axvline(0, color=marks.GREY, linewidth=0.8)
     marks.name_ticks(ax, "y", [each.key for each in shown])
-    ax.set(xlabel=f"change of {figure} per percent", ylabel="key")
+    ax.set(xlabel=f"{figure} per percent", ylabel="key")
 
 
 def _dampers(result: SensitivityResult, line: str, ax: "Axes") -> None:

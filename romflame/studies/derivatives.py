@@ -8,7 +8,7 @@ import numpy as np
 
 from romflame.arrays import Complexes, Reals
 from romflame.case.combustor import Combustor
-from romflame.case.keys import unit_of
+from romflame.case.keys import size_of
 from romflame.errors import InputError
 from romflame.freqdomain.adjoint import Adjoint
 from romflame.freqdomain.cycle_adjoint import FollowedCycle
@@ -43,8 +43,7 @@ class Derivatives:
 
     def by(self, key: str, value: float) -> tuple[Complexes, Reals]:
         """[roots] and [cycles, figures], per unit of a key that has this value."""
-        # A key at or near zero has no size of its own, but its unit suggests one.
-        step = _STEP * max(abs(value), _LEAST_SIZES.get(unit_of(key), 0.0 if value else 0.1))
+        step = _STEP * max(abs(value), size_of(key, value) / 5)
         try:
             nudged = self.load({key: value + step}, self.combustor)
         except InputError:  # it stands at its upper limit
@@ -67,6 +66,3 @@ class Derivatives:
             if before and (after := before.moved_to(far)):
                 figures[row] = after.figures - before.figures
         return shifts / step, figures / step
-
-
-_LEAST_SIZES: dict[str | None, float] = {"1": 0.1, "rad": 0.1, "1/s": 10.0, "s": 1e-4, "m": 1e-3}

@@ -10,6 +10,8 @@ from romflame.studies.least_squares import Fit
 
 _RESOLVED = 1e-4
 """Derivatives are good to about this share, so a fainter combination of keys counts as unseen."""
+_UNBOUNDED = 10
+"""A key without bounds is given a range of this many times its size, too wide to narrow a fit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +29,22 @@ class Posterior:
         left, strengths, right = np.linalg.svd(slopes / sizes, full_matrices=False)
         return np.asarray((left * strengths * (strengths > _RESOLVED)) @ right * sizes)
 
-    def _covariance(self, uniform: Reals | float, normal: Reals | float = 1.0) -> Reals:
-        """In widths. Keys that have no normal prior get the precision `uniform`."""
+    @cached_property
+    def _sizes(self) -> Reals:
+        """In widths. A key without a prior may have ended far beyond its first value."""
         prior = self.fit.problem.prior
+        return np.where(
+            prior.bounded | prior.normal, 1, np.maximum(1, abs(self.fit.x) / prior.width)
+        )
+
+    def _covariance(self, uniform: Reals | float, normal: Reals | float = 1.0) -> Reals:
+        """In widths. Keys that have no normal prior get the precision `uniform` in their range."""
+        prior = self.fit.problem.prior
+        ranges = np.where(prior.bounded, 1, _UNBOUNDED * self._sizes)
         rows = (
             self._slopes,
             prior.whitening * prior.width * normal,
-            np.diag(np.sqrt(uniform * ~prior.normal)),
+            np.diag(np.sqrt(uniform * ~prior.normal) / ranges),
         )
         # From the factor itself, since the normal equations would square its condition.
         _, strengths, right = np.linalg.svd(np.vstack(rows), full_matrices=False)
@@ -50,7 +61,7 @@ class Posterior:
         """Whether the measurements alone halve the spread that each key had beforehand."""
         others = 1 - np.eye(len(self.fit.x))
         variances = [self._covariance(0.0, row)[i, i] for i, row in enumerate(others)]
-        return np.array(variances) < 1 / (4 * 12)
+        return np.asarray(np.array(variances) < self._sizes**2 / (4 * 12))
 
     @cached_property
     def _influence(self) -> Reals:

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from romflame.arrays import Flags, Reals
+from romflame.case.keys import size_of
 from romflame.case.uncertain import Uncertain, correlations
 from romflame.errors import InputError
 
@@ -89,5 +90,5 @@ def _row(
         raise InputError(f"{key} has no number to start from; give it bounds, as {key}=LOW:HIGH")
     start = next(each for each in (value, mean, (low + high) / 2) if each is not None)
     start = min(max(start, low), high)
-    guess = np.sqrt(12) * std if std else np.inf if np.isfinite(high - low) else abs(start) or 1.0
+    guess = np.sqrt(12) * std if std else np.inf if np.isfinite(high - low) else size_of(key, start)
     return start, low, high, min(high - low, guess), mean, std

@@ -73,6 +73,13 @@ def test_a_linear_problem_has_the_posterior_and_the_evidence_of_its_formula():
     assert uniform.log_evidence == pytest.approx(np.log(likelihood.mean()), abs=0.01)
 
 
+def test_a_key_without_bounds_that_starts_at_zero_has_the_interval_of_its_measurement():
+    rows = [{"growth_rate": -60.0, "growth_rate_std": 5.0}]
+    (damping,) = romflame.calibrate(tube([duct(0.8)]), rows, ["acoustics.damping"]).parameters
+    assert damping.identifiable
+    assert damping.std == pytest.approx(5, rel=0.01)
+
+
 def test_errors_that_are_not_stated_come_from_the_residuals_with_students_t():
     rates = np.array([-30.0, -33.0, -28.0, -29.5, -32.0])
     table = {"frequency": [108.5] * 5, "frequency_std": [1] * 5, "growth_rate": rates}
