@@ -13,7 +13,13 @@ FLOAT32_NOISE = 1e-7
 
 
 def rounding_noise(q: Reals) -> float:
-    """Three standard deviations of the noise in values that vary smoothly along axis 0."""
+    """Estimate a model's rounding noise, as three of its standard deviations.
+
+    Parameters
+    ----------
+    q
+        The model's answers to inputs that change in small, equal steps along axis 0: at least five.
+    """
     # The largest few fourth differences may be the corners of a ReLU. Those of white noise have a
     # standard deviation of √70, and 80% of them are below 1.28 times that.
     return float(3 * np.quantile(abs(np.diff(q, 4, axis=0)), 0.8) / (1.28 * np.sqrt(70)))

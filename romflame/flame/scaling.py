@@ -53,7 +53,9 @@ class TimeScaled(FlameModel):
     """
 
     model: FlameModel
+    """The flame model at its own pace."""
     rate: float = 1.0
+    """How many times as fast it runs."""
     velocity: float | None = None
     """The mean velocity in m/s near which it holds. None stands for any."""
     strouhal_velocity: float | None = None

@@ -84,14 +84,23 @@ def model_bytes(model: "GraphProto | ModelProto", info: ModelInfo) -> bytes:
 
 
 def read_model_info(model: "ModelProto") -> ModelInfo | None:
-    """Return what an ONNX model says about itself, or None if romflame did not write it."""
+    """Return what an ONNX model says about itself, or None if romflame did not write it.
+
+    Parameters
+    ----------
+    model
+        The model, as `onnx.load` gives it.
+    """
     return info_in({entry.key: entry.value for entry in model.metadata_props})
 
 
 def info_in(metadata: Mapping[str, str]) -> ModelInfo | None:
-    """Return the `ModelInfo` in a model's metadata, which an onnxruntime session gives too.
+    """Return the `ModelInfo` in a model's metadata, or None if romflame did not write the file.
 
-    It is None if romflame did not write the file.
+    Parameters
+    ----------
+    metadata
+        The model's properties, such as `get_modelmeta().custom_metadata_map` of a session.
     """
     text = metadata.get(_KEY)
     if text is None:

@@ -13,8 +13,9 @@ from typing import Any
 from romflame.errors import InputError
 
 _MOST_BYTES = 2**31
-_SECONDS, _SECONDS_PER_VALUE = 2.0, 1e-4
+_SECONDS, _SECONDS_PER_VALUE = 0.25, 1e-4
 """The processor time that one call may take: a fixed part, and a part for each input value."""
+_GRACE = 1.5  # s more before a call is stopped, since the watcher counts other threads' time too
 
 
 @cache
@@ -28,6 +29,10 @@ def _limit_memory() -> None:
             runtime.OrtMemoryInfo("Cpu", arena, 0, usual),
             runtime.OrtArenaCfg({"max_mem": _MOST_BYTES}),
         )
+
+
+def _allowed(feed: dict[str, Any]) -> float:
+    return float(_SECONDS + _SECONDS_PER_VALUE * sum(x.size for x in feed.values()))
 
 
 class BoundedSession:
@@ -61,12 +66,19 @@ class BoundedSession:
         self._call = (feed,)
         if self._watched.acquire(blocking=False):
             threading.Thread(target=self._watch, daemon=True).start()
+        started = time.thread_time()
         try:
-            return self._session.run(outputs, feed, self._run_options)
+            answer = self._session.run(outputs, feed, self._run_options)
         except Exception as error:
             raise InputError(self._explained(error)) from None
         finally:
             self._call, self._run_options.terminate = None, False
+        if (taken := time.thread_time() - started) > _SECONDS and taken > _allowed(feed):
+            raise InputError(
+                f"expected a graph that answers at once, since a run calls it at every step, but "
+                f"one call took {taken:.2g} s"
+            )
+        return answer
 
     def _watch(self) -> None:
         """Stop a call that takes too long. The thread ends once it finds none under way."""
@@ -79,16 +91,15 @@ class BoundedSession:
                 if self._call is None or not self._watched.acquire(blocking=False):
                     return
             elif call is not watched:
-                allowed = _SECONDS + _SECONDS_PER_VALUE * sum(x.size for x in call[0].values())
-                watched, deadline = call, time.process_time() + allowed
+                watched, deadline = call, time.process_time() + _allowed(call[0]) + _GRACE
             elif time.process_time() > deadline:
                 self._run_options.terminate = True
 
     def _explained(self, error: Exception) -> str:
         if self._run_options.terminate:
             return (
-                f"expected a graph that answers at once, but one call took over {_SECONDS:g} s; "
-                "it may hold a Loop without a bound"
+                "expected a graph that answers at once, but one call had to be stopped; it may "
+                "hold a Loop without a bound"
             )
         if any(words in str(error) for words in ("Available memory", "to allocate", "bad_alloc")):
             return (

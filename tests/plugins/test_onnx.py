@@ -112,6 +112,7 @@ def test_the_compiled_kernel_for_any_shape(taps, width, depth):
         *(lambda kind=kind: mlp(kind) for kind in (nn.Tanh, nn.ReLU, nn.Sigmoid, nn.LeakyReLU)),
         *(lambda kind=kind: mlp(kind) for kind in (nn.ELU, nn.Softplus, nn.SiLU, nn.GELU)),
         *(lambda kind=kind: mlp(kind) for kind in (nn.Mish, nn.SELU, partial(nn.GELU, "tanh"))),
+        *(lambda kind=kind: mlp(kind) for kind in (nn.PReLU, nn.Hardtanh, nn.ReLU6)),
         lambda: mlp(GuardedSoftplus),
         lambda: mlp().double(),
         lambda: nn.Linear(TAPS, 1),
@@ -283,6 +284,7 @@ def test_export_writes_a_file_that_needs_no_keys(make, shape, tmp_path):
         nn.AdaptiveAvgPool1d(7),
         nn.AdaptiveMaxPool1d(3),
         nn.AdaptiveAvgPool2d((None, 6)),
+        nn.Sequential(nn.Unflatten(1, (2, 1, 1)), nn.AdaptiveMaxPool3d((1, 1, 7))),
         nn.Conv1d(2, 2, 4, padding="same", dilation=3),
     ],
     ids=lambda layer: type(layer).__name__,
@@ -294,6 +296,14 @@ def test_export_of_layers_that_onnx_or_onnxruntime_lacks(layer, tmp_path):
     keys = {"dt": DT, "taps": TAPS, "order": "newest_first", "band": "none", "shape": (1, TAPS)}
     flame = romflame.load_flame(romflame.export(module, tmp_path / "m.onnx", **keys))
     assert flame.drive(U, DT) == pytest.approx(expected, abs=5e-6)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_export_of_a_torchscript_module(tmp_path):
+    module, keys = mlp(), {"dt": DT, "taps": TAPS, "order": "newest_first", "band": "none"}
+    path = romflame.export(torch.jit.script(module), tmp_path / "m.onnx", **keys)
+    expected = answer(module, histories(U))
+    assert romflame.load_flame(path).drive(U, DT) == pytest.approx(expected, abs=5e-6)
 
 
 def test_export_names_an_operation_that_it_cannot_write(tmp_path):

@@ -60,9 +60,17 @@ VAST = "x = MatMul(u, w)  z = {}  total = ReduceSum(z)  q = Add(x, total)"
     ids=range(6),
 )
 def test_a_graph_without_bound_is_refused(model, words, tmp_path, monkeypatch):
-    monkeypatch.setattr(onnx_session, "_SECONDS", 0.1)
+    monkeypatch.setattr(onnx_session, "_GRACE", 0.0)
     onnx.save(model, tmp_path / "m.onnx")
     with pytest.raises(romflame.InputError, match=words):
+        drive(tmp_path / "m.onnx")
+
+
+def test_a_graph_that_ends_but_is_far_too_slow_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx_session, "_SECONDS", 0.005)
+    size = "size = Constant <value_ints = [50000000]> ()  "
+    onnx.save(graph(size + VAST.format("Expand(x, size)")), tmp_path / "m.onnx")
+    with pytest.raises(romflame.InputError, match="one call took"):
         drive(tmp_path / "m.onnx")
 
 

@@ -128,6 +128,14 @@ def _plain_activation(
         keys = {"alpha": 1.67326319, "gamma": 1.05070102} | attributes_of(node)
         steps = f"elu = Elu <alpha = {keys['alpha']:e}> (x)  y = Mul(elu, gamma)"
         return _expanded(node, f"(x) => (y) <float gamma = {{{keys['gamma']:e}}}> {{ {steps} }}")
+    if node.op_type == "PRelu":
+        steps = (
+            "high = Relu(x)  low = Sub(x, high)  scaled = Mul(low, slope)  y = Add(high, scaled)"
+        )
+        return _expanded(node, f"(x, slope) => (y) {{ {steps} }}")
+    if node.op_type == "Clip" and len(node.input) == 3 and all(node.input):
+        steps = "a = Sub(x, low)  b = Sub(x, high)  c = Relu(a)  d = Relu(b)  rise = Sub(c, d)"
+        return _expanded(node, f"(x, low, high) => (y) {{ {steps}  y = Add(rise, low) }}")
     if node.op_type == "Pow" and (power := numbers.get(node.input[1])) in (2, 3):
         steps = "y = Mul(x, x)" if power == 2 else "square = Mul(x, x)  y = Mul(x, square)"
         return _expanded(node, f"(x) => (y) {{ {steps} }}")

@@ -120,6 +120,9 @@ def _graph(
         "one, or export the module with torch.onnx.export(..., dynamo=True) and load that file"
     )
     with warnings.catch_warnings(action="ignore"), _PoolingAsSlices(), _explained(advice):
+        # The exporter cannot enter a module from `torch.jit.load` that a plain one holds.
+        if any(isinstance(each, torch.jit.ScriptModule) for each in module.modules()):
+            module = torch.jit.trace(module, example, check_trace=False)  # type: ignore[no-untyped-call]
         torch.onnx.export(
             module,
             example,
@@ -148,8 +151,10 @@ def _explained(advice: str) -> Iterator[None]:
 _POOLINGS: dict[Any, tuple[Callable[..., torch.Tensor], int]] = {
     functional.adaptive_avg_pool1d: (torch.mean, 1),
     functional.adaptive_avg_pool2d: (torch.mean, 2),
+    functional.adaptive_avg_pool3d: (torch.mean, 3),
     functional.adaptive_max_pool1d: (torch.amax, 1),
     functional.adaptive_max_pool2d: (torch.amax, 2),
+    functional.adaptive_max_pool3d: (torch.amax, 3),
 }
 
 
