@@ -11,7 +11,7 @@ from romflame.errors import InputError, located
 from romflame.flame.interface import FlameModel
 from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum, each_once
 from romflame.freqdomain.frozen_amplitude import at_amplitude, corrected
-from romflame.freqdomain.limits import check_size
+from romflame.freqdomain.limits import check_size, delays_of
 from romflame.freqdomain.mode_shapes import mode_shapes
 from romflame.freqdomain.system_matrix import AcousticResponse
 from romflame.hooks import Registry
@@ -153,7 +153,11 @@ def modes(
         if amplitude:
             flames = each_once(lambda model: at_amplitude(model, amplitude, top), flames)
         loop = LinearLoop(AcousticResponse.of(combustor.acoustics), flames)
-        inside = loop.spectrum((min_frequency, top), (-growth, growth))
+        try:
+            inside = loop.spectrum((min_frequency, top), (-growth, growth))
+        except InputError as error:
+            seconds, cause = delays_of(combustor)
+            raise InputError(f"{error}. {cause}" if seconds > 1 else str(error)) from None
         inside = inside.where(loop.is_of_the_rig(inside.roots))
         faster = loop.growing_spectrum(top, growth)
     faster = faster.where(faster.roots.imag >= 2 * np.pi * min_frequency)

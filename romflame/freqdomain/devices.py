@@ -14,15 +14,19 @@ from romflame.signals.interpolation import lagrange_stencils
 _AMPLITUDES = np.geomspace(1e-4, 1e3, 43)
 
 
+def refined(values: Complexes, fine: int) -> Complexes:
+    """Interpolate [evenly spaced points, columns] at so many points over the same span."""
+    last = len(values) - 1
+    positions = np.linspace(0, last, fine)
+    mirrored = positions > last / 2  # the stencils shrink at their start only
+    indices, weights = lagrange_stencils(np.where(mirrored, last - positions, positions))
+    indices = np.where(mirrored[:, None], last - indices, indices).clip(0, last)
+    return np.asarray((weights[:, None] @ values[indices])[:, 0])
+
+
 def refining(coarse: int, fine: int) -> Reals:
-    """The [fine, coarse] matrix that interpolates between evenly spaced points."""
-    positions = np.linspace(0, coarse - 1, fine)
-    mirrored = positions > (coarse - 1) / 2  # the stencils shrink at their start only
-    indices, weights = lagrange_stencils(np.where(mirrored, coarse - 1 - positions, positions))
-    indices = np.where(mirrored[:, None], coarse - 1 - indices, indices).clip(0, coarse - 1)
-    matrix = np.zeros((fine, coarse))
-    np.add.at(matrix, (np.arange(fine)[:, None], indices), weights)
-    return matrix
+    """The same as a [fine, coarse] matrix, for a few points."""
+    return refined(np.eye(coarse, dtype=complex), fine).real
 
 
 def _table(law: FlameModel, frequency: Reals) -> Complexes:
@@ -34,7 +38,7 @@ def _table(law: FlameModel, frequency: Reals) -> Complexes:
         return rough_gains(law, frequency[:1], _AMPLITUDES).repeat(len(frequency), axis=0)
     count = min(8 + ceil(7 * frequency[-1] * traits.memory), len(frequency))
     coarse = rough_gains(law, np.linspace(frequency[0], frequency[-1], count), _AMPLITUDES)
-    return refining(count, len(frequency)) @ coarse
+    return refined(coarse, len(frequency))
 
 
 def closed_over_devices(
