@@ -13,6 +13,13 @@ import numpy as np
 from romflame.arrays import Complexes, Reals
 from romflame.signals.determinism import is_chaotic
 from romflame.signals.envelope import BLOCK_PERIODS, Envelope, block_for, harmonics
+from romflame.signals.other_lines import (
+    FOREIGN,
+    beat_of,
+    harmonic_order,
+    trend_of_line,
+    worth_following,
+)
 from romflame.signals.spectrum import LOBE, Line, Spectrum, block_rms, broad_peaks
 from romflame.signals.trend import Kind, detrended, trend_of
 
@@ -27,8 +34,6 @@ State = Literal[
     "undetermined",
 ]
 
-FOREIGN = 0.005
-"""A steady line that is no harmonic spoils a limit cycle from this share of the tallest line."""
 _LONGEST_SPECTRUM = 1 << 16
 
 
@@ -100,7 +105,7 @@ class _Judge:
         if trend.kind == "rising":
             frequency = envelope.since(-3).frequency
             return replace(found, state="growing", frequency=frequency, window=latest)
-        beat = _beat(final, window, self.dt, self._deterministic)
+        beat = beat_of(final, window, self.dt, self._deterministic)
         if trend.kind == "steady" or beat:
             found = replace(found, evidence=np.inf if self._deterministic else trend.independent)
             # Other lines show better in a longer stretch than the amplitude is taken from.
@@ -207,99 +212,40 @@ class _Judge:
             harmonic = (abs(aliases - found[:, 0]) <= reach) & (found[:, 1] < tallest)
             return list(compress(among, ~harmonic.any(axis=1)))
 
-        trends = {
-            line: self._trend_of_line(line, lines, window)
-            for line in self._worth_following(foreign_to(frequency, lines), window)
-        }
+        def followed(fundamental: float) -> dict[Line, Kind]:
+            chosen = worth_following(foreign_to(fundamental, lines), window, self.dt)
+            return {
+                line: trend_of_line(line, lines, window, self.dt, self._deterministic)
+                for line in chosen
+            }
+
+        trends = followed(frequency)
+        steady = [line for line, kind in trends.items() if kind == "steady"]
+        steady = [line for line in steady if line.height > FOREIGN * size]
+        if (order := harmonic_order(window, self.dt, frequency, steady)) > 1:
+            trends = followed(frequency / order)
         loud = [line for line in trends if line.height > FOREIGN * size]
         kinds = [trends[line] for line in loud] + ([beat[1]] if beat else [])
-        if "rising" in (*trends.values(), *kinds):
+        # Aliases beat with each other, so a faint line has to rise above those that are steady.
+        floor = max((line.height for line in trends if trends[line] == "steady"), default=0)
+        floor *= floor <= FOREIGN * size
+        if "rising" in (*kinds, *(trends[line] for line in trends if line.height > floor)):
             return found
         steady = [line for line in loud if trends[line] == "steady"]
-        order = _harmonic_order(window, self.dt, frequency, steady)
-        others = [line.frequency for line in foreign_to(frequency / order, steady)]
+        others = [line.frequency for line in steady]
         if beat and beat[1] == "steady":
             others += [
                 line.frequency for line in foreign_to(frequency / order, [Line(beat[0], 0, 0)])
             ]
         if others:
-            return replace(
-                found, state="quasi_periodic", frequency=frequency, second_frequency=others[0]
-            )
+            found = replace(found, frequency=frequency / order, second_frequency=others[0])
+            return replace(found, state="quasi_periodic")
         if "falling" in kinds:
             return found
         if self._deterministic and "random" in kinds:
             return replace(found, state="irregular", evidence=duration * frequency / BLOCK_PERIODS)
         window_size = max(found.window, min(len(window), round(12 * order / (frequency * self.dt))))
         return replace(found, state="limit_cycle", frequency=frequency / order, window=window_size)
-
-    def _worth_following(self, lines: list[Line], window: Reals) -> list[Line]:
-        """The tallest few, and those that gain most, however faint they still are."""
-        if len(lines) <= 6:
-            return lines
-        at = np.array([line.frequency for line in lines])
-        first, second = (Spectrum.of(half, self.dt).near(at) for half in np.array_split(window, 2))
-        return list(
-            dict.fromkeys([*lines[:4], *(lines[i] for i in np.argsort(first / second)[:2])])
-        )
-
-    def _trend_of_line(self, line: Line, lines: list[Line], window: Reals) -> Kind:
-        block = block_for(line, lines, len(window) * self.dt / 3)
-        envelope = Envelope.of(window, self.dt, line.frequency, block=block)
-        kind = trend_of(envelope.amplitude, False, envelope.leakage(line.height, lines)).kind
-        taller = np.array([other.frequency for other in lines if other.height > line.height])
-        gap = abs(taller - line.frequency).min(initial=np.inf)
-        if gap < 2.5 * LOBE / (len(window) * self.dt):
-            return "unclear"  # it shows as a beat, if it matters
-        crowded = gap < LOBE / (2 * envelope.time[0])
-        if kind == "unclear" or crowded or (kind == "steady" and self._deterministic):
-            # The two halves of the window resolve it better than blocks do, but not its course.
-            halves = (Spectrum.of(half, self.dt) for half in np.array_split(window, 2))
-            early, late = (half.near(np.array([line.frequency]))[0] for half in halves)
-            noise = 4 * np.sqrt(2 * line.noise / (len(window) * self.dt)) / line.height
-            return _change(early, late, (FOREIGN if self._deterministic else 0.05) + noise)
-        return kind
-
-
-def _change(early: float, late: float, tolerance: float) -> Kind:
-    if abs(late - early) < tolerance * (early + late) / 2:
-        return "steady"
-    return "rising" if late > early else "falling"
-
-
-def _beat(
-    envelope: Envelope, window: Reals, dt: float, deterministic: bool
-) -> tuple[float, Kind] | None:
-    """A line so close to the leading one that it shows as a regular swell of that."""
-    amplitude = envelope.amplitude
-    if len(amplitude) < 24 or np.ptp(amplitude) < FOREIGN * amplitude.mean():
-        return None
-    hop = float(envelope.time[1] - envelope.time[0])
-    swells = Spectrum.of(amplitude, hop).significant(FOREIGN * amplitude.mean())
-    if not swells or swells[0].height ** 2 / 2 < 0.3 * amplitude.var():
-        return None
-    rate = np.array([swells[0].frequency])
-    early, late = (Spectrum.of(half, hop).near(rate)[0] for half in np.array_split(amplitude, 2))
-    sides = envelope.carrier + np.array([-1, 1]) * rate
-    second = float(sides[Spectrum.of(window, dt).near(sides).argmax()])
-    return second, _change(early, late, FOREIGN if deterministic else 0.25)
-
-
-def _harmonic_order(window: Reals, dt: float, tallest: float, steady: list[Line]) -> int:
-    """Which harmonic the tallest line is: of the lowest steady line that keeps in step with it."""
-    for order in range(8, 1, -1):
-        fundamental = tallest / order
-        reach = 0.002 * fundamental + 1 / (len(window) * dt)
-        if not any(abs(line.frequency - fundamental) < reach for line in steady):
-            continue
-        phases = np.angle(Envelope.of(window, dt, fundamental, order).values)
-        offsets = np.exp(1j * (order * phases[:, 0] - phases[:, -1]))
-        first, second = (half.mean() for half in np.array_split(offsets, 2))
-        # Another mode may lie very close to a fraction of it, but slips.
-        error = 3 * offsets.std() * np.sqrt(16 / len(offsets))
-        if abs(np.angle(second / first)) < 0.1 + min(error, 0.5) and abs(offsets.mean()) > 0.3:
-            return order
-    return 1
 
 
 def has_blown_up(signal: Reals) -> bool:

@@ -296,3 +296,12 @@ def test_a_cycle_that_is_switched_off_is_reported(rate):
     assert result.state == "stable"
     assert dict(result.ended) == pytest.approx({"frequency": 164, "amplitude": 2, "time": 2}, 0.02)
     assert "164 Hz, amplitude 2" in result.headline()
+
+
+@pytest.mark.parametrize(("height", "state"), [(2e-4, "limit_cycle"), (2e-3, "unsettled")])
+def test_a_faint_line_counts_as_growing_only_above_the_steady_aliases(height, state):
+    cycle = 0.6 * tone(198.7) + tone(397.4, 1) + 1e-3 * tone(1324.7)
+    swelling = height * (tone(463.2) - tone(463.3))
+    result = judged(cycle + swelling)
+    assert result.state == state
+    assert state == "unsettled" or result.frequency == pytest.approx(198.7, rel=1e-5)
