@@ -89,11 +89,12 @@ def _sorted(
     """The columns of case keys, and the others."""
     keys, found, wanted = dict[str, Column](), dict[str, Column](), {folded(n): n for n in others}
     for column in columns:
-        table, dot, _ = column.name.partition(".")
+        key = _in_lower_case(column.name)
+        table, dot, _ = key.partition(".")
         if folded(column.name) in wanted:
             name, into = wanted[folded(column.name)], found
         elif dot and table in Case.model_fields:
-            name, into = column.name, keys
+            name, into = key, keys
         elif folded(column.name) in _REMARKS or all(cell is None for cell in column.cells):
             continue
         else:
@@ -106,6 +107,13 @@ def _sorted(
             raise InputError(f"{into[name].header!r} and {column.header!r} are both {name}")
         into[name] = column
     return keys, found
+
+
+def _in_lower_case(key: str) -> str:
+    """Only the names of elements and flames can have capitals, unless a header has nothing else."""
+    steps = (key.lower() if key.isupper() else key).split(".")
+    steps[0], steps[-1] = steps[0].lower(), steps[-1].lower()
+    return ".".join(steps)
 
 
 def _column(dataset: Dataset, header: str) -> Column:

@@ -29,6 +29,11 @@ def test_a_table_gives_the_same_points_in_every_form(tmp_path):
         assert PointTable.read(source).points == ROWS
 
 
+def test_the_letter_case_of_a_header_does_not_matter():
+    columns = {"INLET.VELOCITY": [2.0], "Elements.Plenum.Length": [0.3]}
+    assert PointTable.read(columns).points == [{"inlet.velocity": 2, "elements.Plenum.length": 0.3}]
+
+
 def test_each_row_is_solved_as_it_would_be_alone_and_combined_with_other_keys(tmp_path):
     case, vary = burner(SATURATING), {"inlet.reflection": [0.8, 0.9]}
     result = romflame.sweep(case, vary, "modes", points=ROWS)
