@@ -7,8 +7,8 @@
 Without dynamodels only the second part runs. Both sides solve its default tube: 10 Galerkin modes
 and Heckl's law, with β = 4 and τ = 1.5 ms. Their errors are those of the limit cycle's frequency
 and first three harmonics, against dynamodels' own equations with a finer delay line (24 points)
-and a tolerance of 1e-9. romflame is timed at its default step, and at the longest of a few steps
-that is at least as accurate as dynamodels in both. A figure is CPU time per further simulated
+and a tolerance of 1e-9. romflame is timed at its default step and at two beside it, since the
+cusp of the law makes its error vary from step to step. A figure is CPU time per further simulated
 second, the best of three, so loading and compiling are left out on both sides.
 """
 
@@ -89,20 +89,16 @@ def beside_dynamodels(folder: Path) -> None:
     def show(name: str, error: np.ndarray, cost: float) -> None:
         print(f"{name:34}{error[0]:10.1e}{error[1]:11.1e}{cost * 1e3:12.1f}{baseline / cost:8.0f}x")
 
-    allowed, baseline = errors(cycle_of(theirs(SETTLING + 0.5), DT)), per_second(theirs, 0.25)
+    theirs_off, baseline = errors(cycle_of(theirs(SETTLING + 0.5), DT)), per_second(theirs, 0.25)
     print(f"{'Rijke tube':34}{'frequency':>10}{'harmonics':>11}{'ms per s':>12}{'ratio':>9}")
-    show("dynamodels, as it comes", allowed, baseline)
+    show("dynamodels, as it comes", theirs_off, baseline)
     case = galerkin_case(Rijke(), folder)
-    for dt in (None, 1e-4, 7.5e-5, 5e-5, 3e-5, 2e-5, 1e-5, 5e-6):
-        keys = {"dt": dt} if dt else {}
-        result = run_for(case, SETTLING + 0.5, **keys)
+    default = run_for(case, 0.1).dt
+    for share, name in ((1, "its default"), (0.9, "10% shorter"), (1.1, "10% longer")):
+        result = run_for(case, SETTLING + 0.5, dt=share * default)
         error = errors(cycle_of(result.signals["p"], result.dt))
-        if not dt or (error <= allowed).all():
-            name = f"romflame, {result.dt * 1e6:.0f} us, {'as accurate' if dt else 'its default'}"
-            show(name, error, per_second(partial(run_for, case, **keys), 10))
-            if dt:
-                return
-    print("romflame was not as accurate at any of the steps.")
+        cost = per_second(partial(run_for, case, dt=result.dt), 10)
+        show(f"romflame, {result.dt * 1e6:.0f} us, {name}", error, cost)
 
 
 def chain(ducts: int, flames: int = 1) -> dict[str, Any]:

@@ -78,6 +78,10 @@ class DelaySystem:
     sectors: tuple[int, ...]
     """The sector of a ring that each signal belongs to, by its number."""
 
+    @property
+    def has_only_states(self) -> bool:
+        return all(equation.state is not None for equation in self.equations)
+
     def damped(self, rate: float) -> Self:
         """The system whose every mode decays faster by `rate`, in 1/s of amplitude."""
 

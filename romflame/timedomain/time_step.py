@@ -1,7 +1,8 @@
 """The time step of a run, from one tolerance.
 
-A second-order rule shifts a frequency f by the share (2π f dt)²/12. The step keeps that within
-`run.tolerance` at the highest frequency where a flame or a loudspeaker acts.
+The trapezoidal rule shifts a frequency f by the share (2π f dt)²/12. A system of states alone is
+integrated exactly for a cubic input, which is off by the share 19 (2π f dt)⁴/720. The step keeps
+that within `run.tolerance` at the highest frequency where a flame or a loudspeaker acts.
 """
 
 from math import ceil, inf, pi, sqrt
@@ -36,7 +37,10 @@ def time_step(combustor: Combustor) -> float:
     longest = 1 / (_FEWEST_STEPS * limit)
     active = [each.band or inf for each in traits] or [inf]
     active += [tone.frequency for tone in combustor.acoustics.tones]
-    step = 1 / (steps_per_period(settings.tolerance) * min(max(active), _FULL_GAIN * limit))
+    steps: float = steps_per_period(settings.tolerance)
+    if combustor.acoustics.system.has_only_states:
+        steps = 2 * pi / (720 / 19 * settings.tolerance) ** 0.25
+    step = 1 / (steps * min(max(active), _FULL_GAIN * limit))
     # Long ducts are far more accurate than that, but those shorter than a step are not.
     delays = np.array([equation.delay for equation in combustor.acoustics.system.equations])
     short = delays[delays < min(step, longest)].sum() / (delays.sum() or 1)
