@@ -7,13 +7,15 @@ from romflame.page.drawing import Drawing
 from romflame.report.combustor import combustor_drawings
 from romflame.report.describing import operating_drawings
 from romflame.report.oscillation import SignalFigures
+from romflame.report.ramps import ramp_drawings
+from romflame.report.ring import pattern_drawings
 from romflame.report.timeline import Timeline
 
 _MOST_PROBES = 6
 
 
 def drawings(result: RunResult) -> dict[str, Drawing]:
-    first, flame = next(iter(result.flames.items()), (None, None))
+    flame = result.flames.get(first := result.judged.removesuffix(".u"))
     figures = SignalFigures(Timeline(result), flame)
     probes = list(result.signals)[2 * len(result.flames) :]
     # One axis has one unit: that of pressure, if any probe has it.
@@ -21,7 +23,8 @@ def drawings(result: RunResult) -> dict[str, Drawing]:
     chosen = "Pa" if "Pa" in units.values() else next(iter(units.values()), None)
     alike = [name for name in probes if units[name] == chosen][:_MOST_PROBES]
     found = figures.drawings([f"{first}.u", f"{first}.q"] if flame else alike)
-    found = {"trace": found["trace"]} | combustor_drawings(result.layout) | found
+    leading = {"trace": found["trace"]} | ramp_drawings(result) | combustor_drawings(result.layout)
+    found = leading | pattern_drawings(result.pattern) | found
     if flame is None:
         return found
     found |= operating_drawings(result.arrays, result.frequency, flame.band)
