@@ -41,6 +41,37 @@ def test_the_documented_commands_run(page, tmp_path, monkeypatch):
         elif language == "sh" and not skipped:
             for line in code.replace("\\\n", " ").splitlines():
                 run_line(line)
+    if page.name == "tutorial.md":
+        hold_the_tutorial_to_its_figures(" ".join(page.read_text("utf-8").split()), names)
+
+
+def quoted(pattern, text):
+    return map(float, re.search(pattern, text).groups())
+
+
+def hold_the_tutorial_to_its_figures(text, names):
+    run, flames = (romflame.load_result(f"results/{name}.h5") for name in ("run", "compare"))
+    frequency, amplitude = quoted(r"near (\d+) Hz, with an amplitude of u near (\d\.\d+)", text)
+    assert run.frequency == pytest.approx(frequency, abs=1)
+    assert run.amplitude == pytest.approx(amplitude, abs=0.05)
+    (longest,) = quoted(r"One or two runs of under (\d\.\d+) s", text)
+    assert 1 <= len(names["records"]) <= 2
+    assert max(record["time"][-1] for record in names["records"]) < longest
+    (overshoot,) = quoted(r"overshoots by (\d+)%", text)
+    ratio = flames.flames["table"].amplitude / flames.flames["truth"].amplitude
+    assert round(100 * (ratio - 1)) == overshoot
+
+
+def test_the_example_answers_what_the_readme_says():
+    headline = romflame.run(ROOT / "examples" / "burner.toml").headline()
+    assert f"The example answers `{headline}`" in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_the_em2c_burner_gives_the_figures_of_the_readme(public_data):
+    text = (ROOT / "README.md").read_text("utf-8")
+    frequency, amplitude = quoted(r"EM2C.*?\| ([\d.]+) Hz and amplitude (\d\.\d+)", text)
+    result = romflame.run(public_data.parent / "acceptance" / "cases" / "em2c.toml")
+    assert (round(result.frequency, 1), round(result.amplitude, 2)) == (frequency, amplitude)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
