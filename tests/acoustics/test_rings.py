@@ -89,6 +89,11 @@ def confirmed(case, overrides=None):
     return result
 
 
+def test_twelve_cans_with_the_example_network_reach_a_cycle_that_harmonic_balance_confirms():
+    result = confirmed(EXAMPLES / "cans.toml")
+    assert "Around the ring it is push-push" in result.headline()
+
+
 def test_a_spinning_wave_settles_where_harmonic_balance_says():
     start = {"frequency": 140.0, "amplitude": 0.3, "order": -1}
     spinning = confirmed(cans(3, gap=0.005, run=LOW | {"start": start})).pattern
