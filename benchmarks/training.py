@@ -1,16 +1,16 @@
-"""Time flame training, and measure how its models do on unseen forcing and in the loop.
+"""Time flame training. budget.py measures how accurate its models are.
 
-    python benchmarks/training.py [fit] [similarity] [ensemble] [scale] [loop] [accuracy]
+    python benchmarks/training.py [fit] [similarity] [ensemble] [scale] [loop]
 
 All records are synthetic: three of 1 s at 15 us from a `g_equation` flame, forced at peak
-amplitudes of 0.5, 1.0 and 1.5. Times are CPU seconds on one core. All parts take 15 minutes.
+amplitudes of 0.5, 1.0 and 1.5. Times are CPU seconds on one core.
 """
 
 import argparse
 import resource
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from multiprocessing import get_context
@@ -24,7 +24,6 @@ from timing import best_times, heading, row
 
 import romflame
 from romflame.case.load import CaseLoader
-from romflame.io import new_session
 from romflame.learning import Windows, best_similarities
 from romflame.learning.leakage import MOST_QUERIES
 from romflame.learning.preparation import prepare
@@ -33,17 +32,11 @@ from romflame_plugins.trainers.mlp import Mlp
 
 BURNER = Path(__file__).parents[1] / "examples" / "burner.toml"
 SLIT = {"type": "g_equation"}
-FLAMES = {
-    "slit": (SLIT, 700),
-    "slit, slower wrinkles": (SLIT | {"convection_ratio": 1.3, "velocity": 1.4}, 700),
-    "conical": (SLIT | {"shape": "conical", "radius": 1.5e-3, "convection_ratio": 1.1}, 500),
-}
 PAPER = {"preset": "paper"}
 
 
-def forced(flame: Any = SLIT, band: float = 700, **keys: Any) -> Any:
-    keys = {"amplitude": [0.5, 1.0, 1.5], "duration": 1.0} | keys
-    return romflame.force(flame, band=band, dt=15e-6, **keys)
+def forced(duration: float = 1.0) -> Any:
+    return romflame.force(SLIT, None, [0.5, 1.0, 1.5], band=700, duration=duration, dt=15e-6)
 
 
 def trained(records: Any, trainer: str = "mlp", **model: Any) -> Any:
@@ -122,10 +115,15 @@ def scale() -> None:
 
 def loop() -> None:
     """With plane waves up to 5 kHz, against one call of the paper's network per 15 us."""
+    import onnxruntime  # after romflame, which turns its telemetry off
+
     weights = [np.full((b, a), 0.01, np.float32) for a, b in pairwise((667, 73, 36, 1))]
     with tempfile.TemporaryDirectory() as folder:
         write_network(path := Path(folder, "paper.onnx"), weights, "Tanh")
-        session, feed = new_session(path.read_bytes()), {"u": np.zeros((1, 667), np.float32)}
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(path.read_bytes(), options)
+    feed = {"u": np.zeros((1, 667), np.float32)}
     keys = {"flames.network": trained(forced()).flame, "run.max_frequency": 5000}
     calls, short, long = best_times(
         lambda: [session.run(None, feed) for _ in range(20_000)],
@@ -137,66 +135,7 @@ def loop() -> None:
     row([1e3 * ours, 1e3 * theirs, theirs / ours])
 
 
-def run_in(rig: dict[str, Any], flame: Any) -> Any:
-    keys = {"flames.network": flame, "run.max_frequency": 5000, "run.max_duration": 10}
-    return romflame.run(BURNER, overrides=rig | keys)
-
-
-def rigs_of(flame: Any, band: float) -> Iterator[tuple[dict[str, Any], Any]]:
-    """Random rigs: 10 in which the flame has a cycle that the records cover, 10 that are stable."""
-    random, wanted = np.random.default_rng(1), {"limit_cycle": 10, "stable": 10}
-    for _ in range(400):
-        rig = {
-            "elements.plenum.length": random.uniform(0.12, 0.9),
-            "elements.chamber.length": random.uniform(0.05, 0.3),
-            "inlet.reflection.numerator": [12_000 * random.uniform(0.93, 0.995)],
-            "inlet.reflection.denominator": [1.0, 12_000.0],
-            "outlet.reflection": random.uniform(-0.98, -0.8),
-        }
-        true = run_in(rig, flame)
-        covered = true.state == "stable" or (
-            true.state == "limit_cycle" and 0.3 < true.amplitude < 1 and true.frequency < 0.9 * band
-        )
-        if covered and wanted[true.state]:
-            wanted[true.state] -= 1
-            yield rig, true
-        if not any(wanted.values()):
-            return
-
-
-def accuracy() -> None:
-    heading(
-        "flame", "model", "error on fresh forcing", "same cycle", "amplitude error: median",
-        "largest", "stable rigs kept",
-    )  # fmt: skip
-    for name, (keys, band) in FLAMES.items():
-        records, fresh = forced(keys, band), forced(keys, band, duration=2, seed=1)
-        rigs = list(rigs_of(romflame.load_flame(keys), band))
-        weaker = forced(keys, band, amplitude=[0.1, 0.6, 1.3])
-        for label, data, model in (
-            ("preset", records, PAPER),
-            ("default", records, {}),
-            ("default, forced at 0.1, 0.6, 1.3", weaker, {}),
-        ):
-            flame = trained(data, **model).flame
-            pairs = [(true, run_in(rig, flame)) for rig, true in rigs]
-            stable = [got.state == "stable" for true, got in pairs if true.state == "stable"]
-            errors = [
-                abs(got.amplitude / true.amplitude - 1)
-                for true, got in pairs
-                if got.state == true.state == "limit_cycle"
-                and abs(got.frequency / true.frequency - 1) < 0.02
-            ]
-            error = romflame.validate(flame, fresh, overrides={"model.history": 0.015})
-            row([
-                name, label, f"{error.losses['test']:.2e}",
-                f"{len(errors)} of {len(pairs) - len(stable)}",
-                *(f"{each:.1%}" for each in np.quantile(errors or [np.nan], [0.5, 1])),
-                f"{sum(stable)} of {len(stable)}",
-            ])  # fmt: skip
-
-
-PARTS = {part.__name__: part for part in (fit, similarity, ensemble, scale, loop, accuracy)}
+PARTS = {part.__name__: part for part in (fit, similarity, ensemble, scale, loop)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])

@@ -30,23 +30,32 @@ from romflame.studies.parallel import outcome_of
 
 
 class ComparedFlame(Record):
-    """What one flame does in the combustor. The first fields are those of its `run`."""
+    """What one flame does in the combustor."""
 
     state: str = "failed"
+    """As for `run`, or "failed"."""
     frequency: float | None = None
+    """In Hz."""
     amplitude: float | None = None
+    """Of the fundamental of u."""
     growth_rate: float | None = None
+    """In 1/s."""
     harmonics: dict[str, tuple[float, ...]] | None = None
+    """The amplitudes of each signal, the fundamental first."""
     gain: float | None = None
-    """Of its describing function at the common operating point, like `phase`."""
+    """Of its describing function at the common operating point."""
     phase: float | None = None
+    """Of the same, in rad."""
     amplitude_without_feedback: float | None = None
     """What its own describing function predicts: its cycle if no harmonic of q acted on u."""
     reference: tuple[Agreement, ...] = ()
+    """How it agrees with the case's `[reference]`."""
     error: str | None = None
     """Why it could not be run."""
     alternatives: tuple[Alternative, ...] = ()
+    """Other outcomes of the rig with this flame."""
     in_range: bool | None = None
+    """Whether the outcome lies within what the model covers."""
     error_near_cycle: float | None = None
     """The rms error of q over the rms of q, where the records resemble the operating point."""
     error_on_records: float | None = None

@@ -29,15 +29,19 @@ class Prediction(Record):
     """One target, with a value for each row."""
 
     target: Column
+    """Its name, unit and measured range."""
     mean: tuple[float, ...] = Field(repr=False)
+    """The mean of the members."""
     std: tuple[float, ...] = Field(repr=False)
     """The members' standard deviation, before any calibration."""
     lower: tuple[float, ...] = Field(repr=False)
-    """With `upper`, the interval for the true mean."""
+    """The lower end of the interval for the true mean."""
     upper: tuple[float, ...] = Field(repr=False)
+    """The upper end."""
     observation_lower: tuple[float, ...] = Field(repr=False)
-    """With `observation_upper`, the interval for one new repeat."""
+    """The lower end of the interval for one new repeat."""
     observation_upper: tuple[float, ...] = Field(repr=False)
+    """The upper end."""
     outside: tuple[bool, ...] = Field(repr=False)
     """Whether an input lies beyond the range over which this target was measured."""
 
@@ -50,11 +54,15 @@ class PredictResult(Result, Prediction):
     other_files: ClassVar[tuple[str, ...]] = ("predict.csv",)
 
     interval: str
+    """What the intervals mean, in words."""
     inputs: tuple[Column, ...]
+    """The input columns. Their values are the array `inputs`."""
     others: tuple[Prediction, ...] = ()
+    """The remaining targets."""
 
     @property
     def predictions(self) -> tuple[Prediction, ...]:
+        """Every target, this one first."""
         return (self, *self.others)
 
     def _columns(self) -> dict[str, Any]:
@@ -71,6 +79,7 @@ class PredictResult(Result, Prediction):
         return {"predict.csv": csv_text(self._columns())}
 
     def to_dataframe(self) -> "pd.DataFrame":
+        """The inputs, and the mean and intervals of every target, as columns."""
         import pandas as pd
 
         return pd.DataFrame(self._columns())
@@ -106,9 +115,23 @@ def predict(
     *,
     registry: Registry | None = None,
 ) -> PredictResult:
-    """Predict at each row of `table`: a file, a DataFrame, or a dict of arrays or numbers.
+    """Predict a mean and its intervals at each row of a table, with an ensemble from `train`.
 
-    Inputs are found by name, and converted to the units of the training table.
+    Parameters
+    ----------
+    model
+        A model file, or the result of training on a table.
+    table
+        A file, a DataFrame, or a dict of arrays or numbers. Inputs are found by name, and
+        converted to the units of the training table.
+    target
+        The one target to predict. By default all of them.
+    registry
+        The plugins to use, by default those that are installed.
+
+    Returns
+    -------
+    PredictResult
     """
     path = Path(model) if isinstance(model, str | Path) else None
     with located(path):

@@ -14,17 +14,17 @@ from romflame.case.schema import Case
 from romflame.errors import InputError, located
 from romflame.flame.interface import FlameModel
 from romflame.hooks import Registry
-from romflame.io import ModelInfo, Variable, model_bytes, new_session
+from romflame.io import ModelInfo, Variable, model_bytes
 from romflame.learning.assessment import Assessment
 from romflame.learning.excitation import amplitude_range, covered_regions
 from romflame.learning.leakage import check_leakage
-from romflame.learning.metrics import Predictor, References, Scored, assessed, cautions, stray_gain
+from romflame.learning.metrics import References, Scored, assessed, cautions, stray_gain
+from romflame.learning.prediction import checked_predictor, rms_error
 from romflame.learning.preparation import Prepared, prepare, provenance_of
 from romflame.learning.records import WHOLE
 from romflame.learning.schema import Training, TrainingLike, training_table
 from romflame.learning.splits import final_windows, is_kept_out, is_trained_on
-from romflame.learning.trainer import Fitted, Task, Trainer, trainer_of
-from romflame.learning.windows import Windows
+from romflame.learning.trainer import Task, Trainer, trainer_of
 from romflame.page.tables import Table, fact_tables
 from romflame.results.result import ModelResult, distinct
 from romflame.settings import Overrides, validated
@@ -131,7 +131,7 @@ def _trained(
         f"the trainer {settings.trainer!r}",
     )
     with located(origin):
-        predict = _checked(fitted, windows)
+        predict = checked_predictor(fitted, windows)
         scored = Scored.of(prepared, predict)
     trained_on = [each for each in prepared.recordings if is_trained_on(each)]
     fingerprints = [each.fingerprint for each in trained_on]
@@ -141,7 +141,7 @@ def _trained(
         every = final_windows(prepared.recordings, sets)
         final = fitted.final_fit(every.alone())
         with located(origin):
-            errors = [_rms_error(each, every) for each in (predict, _checked(final, every))]
+            errors = [rms_error(each, every) for each in (predict, checked_predictor(final, every))]
         if final_fit := errors[1] <= _MOST_FINAL_ERROR * errors[0]:
             fitted, windows = replace(final, facts={**fitted.facts, **final.facts}), every
             used = (each for each in prepared.recordings if not is_kept_out(each))
@@ -182,34 +182,6 @@ def _trained(
         "arrays": result.arrays | {"model": model},
     }
     return result.model_copy(update=changes)
-
-
-def _checked(fitted: Fitted, windows: Windows) -> Predictor:
-    """The mean of the graph's members, as onnxruntime alone gives it."""
-    try:
-        session = new_session(model_bytes(fitted.graph, ModelInfo()))
-        trial = session.run(["q"], {"u_history": windows[[0, -1]].histories()})[0]
-        if trial.ndim != 2 or len(trial) != 2 or not np.isfinite(trial).all():
-            raise ValueError(f"found {trial!r:.80} for two histories")
-    except Exception as error:  # onnx and onnxruntime have a class of their own for each cause
-        raise InputError(
-            f"expected a graph from `u_history` [batch, {windows.taps}] to a finite `q` [batch, "
-            f"members]: {error}"
-        ) from error
-
-    def predict(windows: Windows) -> Any:
-        answers = (
-            session.run(["q"], {"u_history": each.histories()}) for each in windows.batches()
-        )
-        return np.concatenate([q.mean(axis=1, dtype=float) for (q,) in answers])
-
-    return predict
-
-
-def _rms_error(predict: Predictor, windows: Windows) -> float:
-    windows = windows.at_most(5000)
-    errors = predict(windows) - windows.targets
-    return float(np.sqrt(np.mean((errors - windows.offsets(errors)[windows.records]) ** 2)))
 
 
 def _lasting_cautions(result: TrainResult) -> Iterator[str]:

@@ -15,45 +15,66 @@ BySet = dict[SetName, float]
 
 
 class Scores(Record):
+    """How well a model predicts q."""
+
     losses: BySet
-    """The mean squared error of q."""
+    """The mean squared error of q, by set."""
     r2: BySet
+    """One less the mean squared error over the variance of q, by set."""
 
 
 class RecordSummary(Record):
+    """One record, and how well the model predicts it."""
+
     name: str
+    """As the training file gives it, or else from its place there."""
     duration: float
+    """In s."""
     rms_u: float
+    """The rms of u'/ū."""
     rms_q: float
+    """The rms of Q'/Q̄."""
     mean_u: float | None
-    """What a raw signal was divided by, like `mean_q`."""
+    """What a raw u was divided by."""
     mean_q: float | None
+    """What a raw q was divided by."""
     loss: float | None
-    """Over its windows in the test and reference sets."""
+    """The mean squared error over its windows in the test and reference sets."""
 
 
 class Assessment(Result):
-    """An ensemble is scored by the mean of its members."""
+    """A flame model's scores on records. An ensemble is scored by the mean of its members."""
 
     members: int
+    """How many members the model has."""
     losses: BySet
-    """The mean squared error of q."""
+    """The mean squared error of q, by set."""
     r2: BySet
+    """One less the mean squared error over the variance of q, by set."""
     baseline: Scores
-    """Of the regularised FIR filter, fitted to the training set, or else to the windows scored."""
+    """The scores of the linear filter that best fits the training set, or else all windows."""
     leakage: Leakage
+    """The leakage check."""
     windows: dict[SetName, int]
+    """How many windows each set has."""
     dt: float
+    """The time between taps, in s."""
     taps: int
+    """The samples in a history."""
     history: float
+    """How far the model looks back, in s."""
     suggested_history: float | None
+    """The history in s that the impulse response calls for, if the records show it."""
     band: float
     """The highest frequency of the forcing, in Hz."""
     amplitude_range: tuple[float, float]
     """The amplitudes of u that training, or else the windows scored, covered."""
     describing: Describing = Field(repr=False)
+    """Checks of the model's describing function."""
     records: tuple[RecordSummary, ...] = Field(repr=False)
+    """A summary of each record."""
     flame_report: FlameReport = Field(repr=False)
+    """How the model runs, and what it covers."""
 
     def headline(self) -> str:
         judged = judged_set(self.losses)

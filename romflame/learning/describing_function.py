@@ -23,24 +23,36 @@ class ComparedPoint(Record):
     """The answer to one sine, by the model and by a reference flame or record."""
 
     frequency: float
+    """In Hz."""
     amplitude: float
+    """The peak of u."""
     gain: float
+    """The model's |q₁| over the amplitude."""
     phase: float
+    """The model's phase of q₁, in rad."""
     harmonics: tuple[float, ...]
     """Amplitudes of q, the fundamental first."""
     reference_gain: float
+    """The reference's gain."""
     reference_phase: float
+    """The reference's phase, in rad."""
     reference_harmonics: tuple[float, ...]
+    """The reference's amplitudes of q."""
 
 
 class Describing(Record):
+    """Checks of a model's transfer function (FTF) and describing function (FDF)."""
+
     low_frequency_gain: float
+    """The gain at rest, at 0 Hz."""
     gain_inside_band: float
+    """The largest gain at rest within the band."""
     gain_outside_band: float
-    """The largest at rest, from 1.2 to 6 times the band; `gain_inside_band` likewise."""
+    """The largest gain at rest, from 1.2 to 6 times the band."""
     change_to_rest: float
     """How far the response at rest is from that at the weakest forcing, as a share of its rms."""
     comparison: tuple[ComparedPoint, ...] = ()
+    """The points at which `[compare]` gives a reference."""
     comparison_error: float | None = None
     """The rms error of the complex gain at those points, over the reference's rms gain."""
 
@@ -68,7 +80,7 @@ def describe(
         wanted = forced_harmonics(reference, frequency, amplitude, HARMONICS)
         for (i, a), (j, f) in product(enumerate(amplitude), enumerate(frequency)):
             pairs.append((Sine(float(f), float(a), wanted[i, j]), q[i, j]))
-    misses = [abs(got[0] - sine.q[0]) / sine.amplitude for sine, got in pairs]
+    errors = [abs(got[0] - sine.q[0]) / sine.amplitude for sine, got in pairs]
     gains = [abs(sine.q[0]) / sine.amplitude for sine, _ in pairs]
     wide = np.linspace(0, 6 * band, 601)
     linear = abs(flame.transfer(2j * np.pi * wide))
@@ -80,7 +92,7 @@ def describe(
         gain_outside_band=linear[wide >= 1.2 * band].max(),
         change_to_rest=_relative(at_rest - weakest, weakest),
         comparison=tuple(_compared(sine, got) for sine, got in pairs),
-        comparison_error=_relative(np.array(misses), np.array(gains)) if pairs else None,
+        comparison_error=_relative(np.array(errors), np.array(gains)) if pairs else None,
     )
     return describing, {
         "frequency": Variable(frequency, ("frequency",), "Hz"),

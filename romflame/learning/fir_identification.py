@@ -24,6 +24,15 @@ def band_features(taps: int, dt: float, band: float) -> Reals:
     """The matrix [taps, features] that turns a history into its part within the band.
 
     Features that forcing in the band hardly moves are weighted down, as in `BandBasis`.
+
+    Parameters
+    ----------
+    taps
+        The samples in a history, newest first.
+    dt
+        The time between them, in s.
+    band
+        The highest frequency to keep, in Hz.
     """
     basis = BandBasis((taps - 1) * dt, band)
     widths = np.append(0.5, np.append(np.ones(taps - 2), 0.5)) / (taps - 1)
@@ -37,8 +46,21 @@ def fitted_taps(windows: Windows, band: float, quiet: bool = True) -> Reals:
 
     It is ridge regression under a prior that the impulse response decays, and may be smooth.
     Cross-validation over blocks of time within `windows` picks the prior and its strength.
-    A `quiet` filter may also start late, and gives up what the data cannot show for less gain
-    outside the band.
+
+    Parameters
+    ----------
+    windows
+        The histories of u, and their q.
+    band
+        The highest frequency of the forcing, in Hz.
+    quiet
+        Whether to take, of the fits that cross-validation cannot tell apart, the one with the least
+        gain outside the band. Its impulse response may then also start late.
+
+    Returns
+    -------
+    ndarray
+        The taps h of q(t) = Σₖ hₖ u(t - k dt).
     """
     matrix = band_features(windows.taps, windows.dt, band)
     windows = windows.at_most(ceil(len(windows) * min(1, 16 * band * windows.dt)))
@@ -51,8 +73,8 @@ def fitted_taps(windows: Windows, band: float, quiet: bool = True) -> Reals:
     candidates: list[tuple[Reals, float, Reals]] = []
     for root in _priors(matrix, _ONSETS if quiet else _ONSETS[:1]):
         fits = _ridge_fits(np.concatenate([rests, moments.sum(axis=0)[None]]), root)
-        misses = np.concatenate([fits[:-1], -np.ones((*fits[:-1].shape[:2], 1))], axis=2)
-        errors = np.einsum("fri,fri->fr", misses @ moments, misses)
+        residuals = np.concatenate([fits[:-1], -np.ones((*fits[:-1].shape[:2], 1))], axis=2)
+        errors = np.einsum("fri,fri->fr", residuals @ moments, residuals)
         gains = abs(fits[-1] @ response)
         excess = gains.max(axis=1) / (_MOST_OUTSIDE * gains[:, ratios <= 1].max(axis=1) + 1e-300)
         errors *= excess.clip(1) ** 8
@@ -121,8 +143,8 @@ def response_span(windows: Windows, band: float) -> tuple[float, float] | None:
         ridge = 1e-3 * np.diag(rest)[:-1].mean() * np.eye(count)
         whitening = np.linalg.inv(np.linalg.cholesky(rest[:-1, :-1] + ridge))
         terms = whitening * (whitening @ rest[:-1, -1])[:, None]
-        misses = np.column_stack([terms.cumsum(axis=0), -np.ones(count)])
-        errors += np.sum(misses @ held * misses, axis=1) / moments[:, -1, -1].sum()
+        residuals = np.column_stack([terms.cumsum(axis=0), -np.ones(count)])
+        errors += np.sum(residuals @ held * residuals, axis=1) / moments[:, -1, -1].sum()
     errors = folds.sum(axis=0)
     # Far lags fit by chance now and then, so the search ends soon after the last clear gain.
     doubt = 2 * np.sqrt(_FOLDS) * (folds - folds[:, [errors.argmin()]]).std(axis=0, ddof=1)

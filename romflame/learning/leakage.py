@@ -30,7 +30,10 @@ runs, such as those of `confirm`, come much closer than broadband ones do."""
 
 
 class Leakage(Record):
+    """Whether the held-out sets are independent of the training set."""
+
     passed: bool
+    """Whether no leak was found."""
     similarity: dict[SetName, float]
     """Each set's mean maximum cosine similarity to the training set."""
     shared_samples: dict[str, int]

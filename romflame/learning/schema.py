@@ -103,10 +103,15 @@ class Split(Settings):
     policy: Literal["blocks", "shuffled"] = "blocks"
     """"shuffled" deals the windows before the reference set out at random. It leaks."""
     train: Annotated[Share, Field(gt=0)] = 0.56
+    """The share that everything is fitted to."""
     validation: Annotated[Share, Field(gt=0)] = 0.14
+    """The share that says when to stop fitting."""
     test: Annotated[Share, Field(gt=0)] = 0.15
+    """The share that the report scores."""
     reference: Share = 0.15
+    """A second such share, which is never shuffled, as the yardstick of the leakage check."""
     seed: Annotated[int, Field(ge=0)] = 0
+    """Of the shuffling, and of the dealing of short records to sets."""
 
     @property
     def shares(self) -> tuple[float, ...]:
@@ -132,12 +137,18 @@ class Comparison(Settings):
 
 
 class Training(Settings):
+    """A training file for a flame model."""
+
     trainer: str = "mlp"
+    """The name of the trainer."""
     model: dict[str, Any] = Field(default_factory=dict)
     """The trainer's keys."""
     split: Split = Split()
+    """How the records are cut into sets."""
     records: tuple[RecordKeys, ...]
+    """The records of u and q."""
     compare: Comparison = Comparison()
+    """A reference for the model's describing function."""
 
     @model_validator(mode="after")
     def _has_records(self) -> Self:

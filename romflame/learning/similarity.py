@@ -15,6 +15,16 @@ def best_similarities(queries: Windows, known: Windows) -> Reals:
 
     Forcing fills few of a window's directions, so the search runs on the known windows'
     principal components.
+
+    Parameters
+    ----------
+    queries, known
+        Windows with the same number of taps.
+
+    Returns
+    -------
+    ndarray
+        A cosine for each query.
     """
     directions = _principal_directions(known)
     sought = np.concatenate([_unit_histories(batch) @ directions for batch in queries.batches()])

@@ -21,12 +21,15 @@ class Windows:
     """
 
     u: Reals
-    """All records end to end, in float32, like `q`."""
+    """All records of u end to end, in float32."""
     q: Reals
+    """The same of q."""
     ends: Integers
     """The place of each window's newest sample, in rising order. Resampling repeats places."""
     taps: int
+    """The samples in a history."""
     dt: float
+    """The time between taps, in s."""
     starts: Integers
     """The place at which each record starts."""
     centred: Flags
@@ -39,6 +42,7 @@ class Windows:
         return self.at_places(self.ends[which])
 
     def at_places(self, ends: Integers) -> Self:
+        """The windows of the same signals that end at these places."""
         return replace(self, ends=ends)
 
     def histories(self, every: int = 1) -> Reals:
@@ -51,6 +55,7 @@ class Windows:
 
     @property
     def targets(self) -> Reals:
+        """Each window's q."""
         return self.q[self.ends]
 
     @property
@@ -59,6 +64,7 @@ class Windows:
         return np.searchsorted(self.starts, self.ends, "right") - 1
 
     def batches(self) -> Iterator[Self]:
+        """The windows in parts whose histories are small enough to hold in memory."""
         size = ceil(_BATCH_VALUES / self.taps)
         return (self[start : start + size] for start in range(0, len(self), size))
 

@@ -112,7 +112,12 @@ def _held_out(data: Measurements, noise: Noise, fold: Integers, unseen: Reals) -
 
 
 def _allow_for_runs(
-    data: Measurements, noise: Noise, held: HeldOut, mean: Reals, measurement: Reals, misses: Reals
+    data: Measurements,
+    noise: Noise,
+    held: HeldOut,
+    mean: Reals,
+    measurement: Reals,
+    residuals: Reals,
 ) -> tuple[HeldOut, Reals, float | None]:
     """What a point's error has in common with its neighbours' does not show in its residual.
 
@@ -122,7 +127,7 @@ def _allow_for_runs(
         # The members have it in their spread, but know it from a few runs only.
         runs = len(np.unique(data.readings.run))
         seen = np.where(data.shows_scatter & (data.count > 1), np.minimum(data.count, runs), runs)
-        ratio = misses.var(axis=0, ddof=1) / held.expected
+        ratio = residuals.var(axis=0, ddof=1) / held.expected
         expected = held.expected * np.maximum(ratio, max(np.median(ratio), 1e-3))
         return replace(held, expected=expected), (student_excess(seen - 1) - 1) * measurement, None
     if not data.shows_scatter:

@@ -19,6 +19,8 @@ _ROWS = 256
 
 
 class TargetDetails(Settings):
+    """What a model file holds on one target, besides its networks."""
+
     target: Column
     columns: tuple[Column, ...]
     """The inputs, with the range over which this target was measured."""

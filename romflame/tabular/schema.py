@@ -97,7 +97,13 @@ class Selection(Settings):
 
 
 class TableTraining(Settings):
+    """A training file for an ensemble on a table."""
+
     trainer: str = "bootstrap"
+    """The name of the trainer."""
     table: TableSource
+    """The measurements."""
     model: dict[str, Any] = Field(default_factory=dict)
+    """The trainer's keys."""
     selection: Selection | None = None
+    """Families of ensembles to choose among."""

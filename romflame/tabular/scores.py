@@ -16,33 +16,46 @@ from romflame.tabular.selection import Ranked
 
 
 class BySet(Record):
-    """`validation` is of each point while it was held out. A table has no other sets."""
+    """A score of a model of a table."""
 
     train: float | None = None
+    """With all points fitted."""
     validation: float | None = None
+    """With each point held out in cross-validation."""
     test: None = None
+    """A table has no test set."""
     reference: None = None
+    """A table has no reference set."""
 
 
 class SpreadBySource(Record):
     """The members' standard deviation, as a root mean square over the points, and its parts."""
 
     total: float
+    """All of it."""
     measurement: float
+    """The part from the noise of the measurements."""
     training: float
-    """From initialisation and under-training."""
+    """The part from initialisation and under-training."""
 
 
 class TargetScores(Record):
+    """How well the ensemble fits one target."""
+
     target: Column
+    """Its name, unit and range."""
     points: int
+    """How many distinct points have a value of it."""
     losses: BySet
     """Mean squared errors of the ensemble's mean against the points' means."""
     r2: BySet
+    """One less those errors over the variance of the points' means."""
     scatter: float
     """The standard deviation of one repeat, as a root mean square over the points."""
     spread: SpreadBySource
+    """The members' standard deviation, and its parts."""
     coverage: IntervalCoverage
+    """How often the intervals held in cross-validation."""
     factor: float
     """What calibration multiplies the spread by."""
     shared_noise: float | None

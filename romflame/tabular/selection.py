@@ -15,12 +15,16 @@ from romflame.tabular.schema import Selection
 
 
 class Ranked(Record):
+    """One family of ensembles, as `[selection]` ranks it."""
+
     choice: dict[str, Any]
     """The keys of `[model]` that set this family apart."""
     width: float
     """Of the interval for the mean: its weighted average over the points."""
     misfit: float
+    """The error of its mean, over the scatter of one repeat."""
     excluded: bool
+    """Whether that error rules it out."""
 
 
 def point_weights(data: Measurements, selection: Selection | None) -> Reals:

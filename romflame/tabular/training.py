@@ -96,8 +96,8 @@ def _dataset(source: TableSource, registry: Registry) -> Dataset:
 def _result(
     trained: list[_Trained], trainer: TableTrainer, warnings: list[str], provenance: Provenance
 ) -> TableTrainResult:
-    misses = [_miss(each.scores) for each in trained if each.scores.families[0].excluded]
-    lasting = [*misses, *dict.fromkeys(text for each in trained for text in _untested(each.data))]
+    misfits = [_misfit(each.scores) for each in trained if each.scores.families[0].excluded]
+    lasting = [*misfits, *dict.fromkeys(text for each in trained for text in _untested(each.data))]
     lasting += [] if trainer.resample == "mean" else [_UNCALIBRATED]
     details = [
         TargetDetails(target=data.target, columns=data.columns, calibration=best.calibration)
@@ -118,7 +118,7 @@ def _result(
         arrays |= point_arrays(data, noise, best, index)
     warnings = [*warnings, *filter(None, (_stray(each.data, each.best) for each in trained))]
     first = trained[0].scores
-    failures = misses if first.families[0].choice else []
+    failures = misfits if first.families[0].choice else []
     return TableTrainResult(
         members=trainer.members,
         interval=details[0].calibration.interval,
@@ -132,7 +132,7 @@ def _result(
     )
 
 
-def _miss(scores: TargetScores) -> str:
+def _misfit(scores: TargetScores) -> str:
     closest = scores.families[0]
     who = "Even the closest family" if closest.choice else "The ensemble"
     return (

@@ -18,7 +18,9 @@ class Bootstrap(Mlp):
     """An ensemble, whose members each see the training set resampled in blocks of time."""
 
     members: Annotated[int, Field(ge=1, le=1000)] = 16
+    """How many members the ensemble has."""
     member: Literal["mlp", "fir"] = "mlp"
+    """The trainer of each member."""
     block: Positive | None = None
     """The length of a block in s; by default two histories."""
 

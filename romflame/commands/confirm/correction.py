@@ -87,7 +87,7 @@ class CorrectedCycle:
         return balance.orbit(x + change_of_q @ sensitivity)
 
     @cached_property
-    def slopes(self) -> Reals:
+    def sensitivities(self) -> Reals:
         """How the coordinates of the cycle's forcing move with each of those parts of q."""
         step = 1e-6 * self.amplitude
         orbits = [self.moved(each) for each in step * np.eye(1 + self._parts, self._parts, -1)]
@@ -110,7 +110,7 @@ class CorrectedCycle:
         """Of the intervals of log frequency and log amplitude, if q's harmonics vary so much."""
         from scipy.special import ndtri
 
-        deviations = np.sqrt(np.tile(variance / 2, 2) @ self.slopes[:, :2] ** 2)
+        deviations = np.sqrt(np.tile(variance / 2, 2) @ self.sensitivities[:, :2] ** 2)
         frequency, amplitude = ndtri((1 + CONFIDENCE) / 2) * deviations
         return float(frequency), float(amplitude)
 

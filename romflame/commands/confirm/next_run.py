@@ -89,7 +89,9 @@ def _offsets(cycle: CorrectedCycle, tolerance: float) -> Iterator[Complexes]:
     """Changes of u by one standard deviation along the principal axes of the cycle's uncertainty,
     for each axis along which the unknown slope of the model's error could matter."""
     deviations = np.sqrt(np.tile(cycle.variance / 2, 2))
-    axes, lengths, _ = np.linalg.svd(deviations[:, None] * cycle.slopes[:, 2:], full_matrices=False)
+    axes, lengths, _ = np.linalg.svd(
+        deviations[:, None] * cycle.sensitivities[:, 2:], full_matrices=False
+    )
     effect = cycle.half_widths(cycle.flame.discrepancy.prior * cycle.amplitude**2)[1]
     centre = in_phase(cycle.orbit.u[0], cycle.orbit.u[0])
     for axis, length in zip(axes.T[:_MOST_NEIGHBOURS], lengths, strict=False):

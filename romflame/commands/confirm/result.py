@@ -16,6 +16,7 @@ class ForcedRun(Record):
     """One record, and the cycle as it was known once that had been read."""
 
     name: str
+    """The record's name."""
     duration: float
     """In s."""
     plateaus: int
@@ -25,9 +26,13 @@ class ForcedRun(Record):
     as_asked: bool
     """Whether its u was the forcing that the records before it called for."""
     frequency: float
+    """Of the cycle, in Hz."""
     amplitude: float
+    """Of the fundamental of u on the cycle."""
     amplitude_lower: float | None = None
+    """The lower end of its 99% interval, if there is one yet."""
     amplitude_upper: float | None = None
+    """The upper end."""
 
 
 class ConfirmResult(Result):
@@ -44,11 +49,13 @@ class ConfirmResult(Result):
     amplitude: float
     """Of the fundamental of u."""
     amplitude_lower: float | None = None
-    """With `amplitude_upper`, the 99% interval. None until a record has given one."""
+    """The lower end of its 99% interval. None until a record has given one."""
     amplitude_upper: float | None = None
+    """The upper end."""
     frequency_lower: float | None = None
-    """With `frequency_upper`, the same for the frequency, in Hz."""
+    """The lower end of the frequency's 99% interval, in Hz."""
     frequency_upper: float | None = None
+    """The upper end, in Hz."""
     tolerance: float
     """The relative half-width of the interval that counts as confirmed."""
     harmonics: dict[str, tuple[float, ...]]

@@ -15,6 +15,8 @@ _Several = Annotated[tuple[Positive, ...], Field(min_length=1)]
 
 
 class Forcing(Settings):
+    """The arguments of `force`, which describes each of them."""
+
     amplitude: _Several = (0.1,)
     frequency: _Several | None = None
     band: tuple[NonNegative, Positive] | None = None

@@ -16,9 +16,12 @@ _RECORD = '[[records]]\npath = "force.h5"\nu = "{u}"\nq = "{q}"\nnormalised = tr
 
 
 class ForcedRecord(Record):
+    """One record that `force` made."""
+
     u: str
     """The name of its u in the result's arrays and files."""
     q: str | None
+    """The name of its q, if a flame was driven."""
     amplitude: float
     """The peak of u."""
     frequency: float | None
@@ -26,6 +29,7 @@ class ForcedRecord(Record):
     crest_factor: float
     """The peak of u over its rms."""
     q_rms: float | None
+    """The rms of q, if a flame was driven."""
 
 
 class ForceResult(Result):
@@ -76,6 +80,7 @@ class ForceResult(Result):
         ]
 
     def to_dataframe(self) -> "pd.DataFrame":
+        """The time and every signal, as columns."""
         import pandas as pd
 
         return pd.DataFrame({name: array.values for name, array in self.arrays.items()})

@@ -16,6 +16,8 @@ from romflame_plugins.trainers.networks.members import joined, one_thread
 _FIRST_FIT, _FINAL_FIT = Steps(1000, 1000), Steps(2000, 3500)
 _USUAL_PERIODS = 1200
 """Of the main part of the band, in the training set. More data than that earns more steps."""
+_TEACHERS, _TEACHERS_IF_SHORT = 2, 4
+"""Teachers differ more the less data they have, so their mean gains more."""
 _AT_ONCE = 16
 _MEMBERS_EFFORT = 0.5
 """A member of an ensemble takes fewer steps, since the mean over members evens out the rest."""
@@ -37,6 +39,8 @@ def fit(
     train, samples = task.train, sampler(task.train)
     periods = len(train) * train.dt * train.frequency_below(0.9)
     alone = samples[0] is train
+    # A lone network learns from the mean of several teachers. An ensemble averages by itself.
+    teachers = (_TEACHERS if periods > _USUAL_PERIODS / 2 else _TEACHERS_IF_SHORT) if alone else 1
     effort *= np.clip(periods / _USUAL_PERIODS, 1, 16) ** 0.5 * (1 if alone else _MEMBERS_EFFORT)
     first, final = (Steps(*(ceil(effort * n) for n in each)) for each in (_FIRST_FIT, _FINAL_FIT))
     if not final_fit:
@@ -49,7 +53,7 @@ def fit(
     def advance() -> None:
         task.progress(next(done), total)
 
-    groups = [Distillation(task, samples[p], features, layers, alone, random) for p in parts]
+    groups = [Distillation(task, samples[p], features, layers, teachers, random) for p in parts]
 
     def fit_again(every: Windows) -> Fitted:
         # A member keeps its sample of the training set, and adds one of the other windows.

@@ -49,12 +49,11 @@ class Distillation:
         samples: Sequence[Windows],
         features: Reals,
         layers: Sequence[int],
-        alone: bool,
+        teachers_each: int,
         random: np.random.Generator,
     ) -> None:
         self.task, self.samples, self.features, self.random = task, samples, features, random
-        # A lone network learns from the mean of several teachers. An ensemble averages by itself.
-        self.teachers_each, self.batch = (2, 512) if alone else (1, 256)
+        self.teachers_each, self.batch = teachers_each, 512 if teachers_each > 1 else 256
         self.members = np.arange(len(samples)).repeat(self.teachers_each).tolist()
         """The member that each teacher belongs to."""
         self.filters = np.array([fitted_taps(each, task.band, quiet=False) for each in samples])

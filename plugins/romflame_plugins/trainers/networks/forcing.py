@@ -9,6 +9,7 @@ from romflame.learning import Windows
 
 _TONAL_SHARE = 0.5
 _OVERTONES = 0.4
+_SECOND_TONE = 0.5
 _BATCH = 31
 _EACH = (_BATCH, 1)
 
@@ -63,6 +64,10 @@ def _tones(pitch: Reals, noise: Reals, random: np.random.Generator) -> Reals:
     amplitude = random.random(each) * (1 + random.normal(0, 0.1, each) * time)
     phase = (2 * np.pi * (frequency.cumsum(axis=1) + random.random(each))).astype(np.float32)
     wave = np.cos(phase) + 0.3 * random.random(each, np.float32) ** 2 * noise
+    # Whether another mode grows on top of a cycle hangs on the answer to a second, weaker tone.
+    size, shift = random.random((2, *each), np.float32)
+    other = np.float32(2 * np.pi * np.roll(pitch, 1)) * np.arange(len(time), dtype=np.float32)
+    wave += _SECOND_TONE * size * np.cos(other + 2 * np.pi * shift) * (shift < 0.6)
     for multiple in range(2, 8):  # a duct may resonate with any of them
         size, shift = random.random((2, *each), np.float32)
         size = _OVERTONES * size**2 * min(1, 3 / multiple)

@@ -12,14 +12,14 @@ from romflame import Reals, jit
 
 
 @jit
-def forward(into: Reals, out: Reals, signals: Reals, slopes: Reals) -> None:
-    """Fill in `signals` from their inputs, and the rectifier's `slopes` for `backward`."""
+def forward(into: Reals, out: Reals, signals: Reals, derivatives: Reals) -> None:
+    """Fill in `signals` from their inputs, and the rectifier's `derivatives` for `backward`."""
     seen, made, half = into.shape[2], out.shape[1], np.float32(0.5)
     for teacher in range(len(signals)):
         for step in range(signals.shape[1] - 1):
             now = signals[teacher, step]
-            np.dot(into[teacher], now[1 : seen + 1], slopes[teacher, step])
-            sums, units = slopes[teacher, step].reshape(-1), now[seen + 1 :].reshape(-1)
+            np.dot(into[teacher], now[1 : seen + 1], derivatives[teacher, step])
+            sums, units = derivatives[teacher, step].reshape(-1), now[seen + 1 :].reshape(-1)
             for i in range(len(units)):
                 # x (1 + x / √(3 + x²)) / 2 is shaped like SiLU, and vectorises.
                 inverse = np.float32(1) / np.sqrt(np.float32(3) + sums[i] * sums[i])
@@ -31,11 +31,11 @@ def forward(into: Reals, out: Reals, signals: Reals, slopes: Reals) -> None:
 
 @jit
 def backward(
-    into: Reals, out: Reals, signals: Reals, slopes: Reals, by_q: Reals
+    into: Reals, out: Reals, signals: Reals, derivatives: Reals, by_q: Reals
 ) -> tuple[Reals, Reals]:
     """The gradient of a loss by `into` and `out`, from that by q: [teachers, steps, sequences].
 
-    It overwrites `slopes`.
+    It overwrites `derivatives`.
     """
     seen, made, sequences = into.shape[2], out.shape[1], signals.shape[3]
     by_into, by_out = np.zeros_like(into), np.zeros_like(out)
@@ -45,7 +45,7 @@ def backward(
     for teacher in range(len(signals)):
         by_made = np.zeros((made, sequences), np.float32)
         for step in range(signals.shape[1] - 2, -1, -1):
-            now, by_sums = signals[teacher, step], slopes[teacher, step]
+            now, by_sums = signals[teacher, step], derivatives[teacher, step]
             _add(by_made[:1], by_q[teacher, step : step + 1])
             np.dot(by_made, now[1:].T, step_out)
             np.dot(out[teacher].T, by_made, by_rows)

@@ -79,12 +79,12 @@ class Teachers:
         signals[:, 0] = signals[:, :, 1 + self.states : self.seen, 0] = 0
         signals[:, :-1, 1 + self.states : self.seen, 1:] = inputs.swapaxes(2, 3)
         signals[:, :, self.seen] = 1
-        slopes = np.empty((count, steps, _UNITS, 1 + sequences), np.float32)
-        forward(into, out, signals, slopes)
+        derivatives = np.empty((count, steps, _UNITS, 1 + sequences), np.float32)
+        forward(into, out, signals, derivatives)
 
         def gradient(by_outputs: Reals) -> tuple[Reals, Reals]:
             by_q = np.concatenate([-by_outputs.sum(2, keepdims=True), by_outputs], 2)
-            return backward(into, out, signals, slopes, np.ascontiguousarray(by_q, np.float32))
+            return backward(into, out, signals, derivatives, np.ascontiguousarray(by_q, np.float32))
 
         # Early in training a teacher can be unstable. Its outputs then count as merely large.
         q = np.fmin(np.fmax(signals[:, 1:, 0], -100), 100)

@@ -32,11 +32,15 @@ class Bootstrap(TableTrainer):
     preset: Literal["paper"] | None = None
     """Other defaults for the keys that are not given."""
     nodes: Annotated[int, Field(ge=1, le=200)] = 10
+    """The units of the hidden layer."""
     epochs: Annotated[int, Field(ge=1, le=100_000)] = 150
+    """The most steps of Levenberg-Marquardt."""
     damping: Positive = 1.0
     """At the first step. It falls tenfold after a step that helps, and else rises tenfold."""
     regularised: bool = True
+    """Whether weights decay, as strongly as MacKay's evidence rule says."""
     weight_mean: float = 0.0
+    """The mean of the first weights."""
     weight_std: Positive | None = None
     """Of the first weights. By default, such that each unit turns within the inputs' range."""
 
