@@ -287,6 +287,6 @@ def _at_rest(near: Reals, hopf: HopfPoint) -> Node:
 def _kind(rival: complex, frequency: float) -> str:
     """By where the Floquet multiplier leaves the unit circle: at -1, at 1, or elsewhere."""
     turns = rival.imag / (2 * np.pi * frequency) % 1
-    if abs(turns - 0.5) < 1e-3:
+    if abs(turns - 0.5) < 3e-3:
         return "period_doubling"
-    return "branch_point" if min(turns, 1 - turns) < 1e-3 else "torus"
+    return "branch_point" if min(turns, 1 - turns) < 3e-3 else "torus"

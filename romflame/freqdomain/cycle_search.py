@@ -1,7 +1,7 @@
 """The search for limit cycles, in two passes.
 
 1. The cycles of the describing function are followed as their harmonics are switched on.
-2. A growing mode that has no stable cycle yet is followed from rest, with its harmonics.
+2. Trial oscillations, rich in harmonics, settle on the cycles that exist only through those.
 
 In a ring of equal sectors, both are made in one sector for each azimuthal order. That gives the
 cycles in which all burners are equally loud. Standing waves are then sought in the whole ring.
@@ -16,13 +16,13 @@ import numpy as np
 from romflame.arrays import Complexes
 from romflame.case.combustor import Combustor
 from romflame.errors import InputError
-from romflame.freqdomain.continuation import cycles_of_mode
 from romflame.freqdomain.eigenproblem import LinearLoop
 from romflame.freqdomain.first_guesses import from_modes, gain_table, scanned
 from romflame.freqdomain.floquet import MOST_RIVALS, growing_on
 from romflame.freqdomain.harmonic_balance import Balance, Orbit, with_feedback
 from romflame.freqdomain.limits import check_size
 from romflame.freqdomain.linear_stability import LinearStability
+from romflame.freqdomain.relaxation import settled, trials
 from romflame.freqdomain.same_mode import is_same_mode
 from romflame.timedomain.time_step import time_step
 
@@ -97,11 +97,11 @@ class CycleSearch:
                 f"expected a ring of equal sectors, or at most {MOST_PORTS} flames and dampers in "
                 f"all, found {len(self.loop.models)}"
             )
-        self._from_the_describing_function(self._seeds())
+        seeds, tones = self._seeds()
+        self._from_the_describing_function(seeds)
         tables = [model.traits.single_tone for model in self.combustor.flames]
         if self.thorough and self.harmonics != 1 and not (tables and all(tables)):
-            for s in self._leading(self._growing):
-                self._from_rest(s)
+            self._from_trials(tones)
         return self._found
 
     @cached_property
@@ -165,34 +165,48 @@ class CycleSearch:
         powers = (abs(np.fft.fft(waves, axis=0)) ** 2).sum(axis=1)
         return bool(powers.max() > 0.9999 * powers.sum())
 
-    def _seeds(self) -> list[Orbit]:
+    def _seeds(self) -> tuple[list[Orbit], list[Orbit]]:
+        """Guesses of the describing function's cycles, and tones that might feed themselves."""
         loop, top, largest = self.loop, self.max_frequency, self.max_amplitude
+        growing = self._leading(self._growing)
+        of_modes = from_modes(loop, growing, largest)
         if len(loop.flames) != 1:
             # A damper or a controller that saturates can free a mode that is well damped at rest.
             depth = 100.0 if loop.acoustics.laws else 20.0
             damped = loop.eigenvalues((0, top), (-depth, 0))
             roots = np.append(self._growing, damped[(damped.real < 0) & (damped.imag > 0)])
-            return from_modes(loop, self._leading(roots), largest)
-        seeds = scanned(loop, gain_table(loop.flames[0], top, largest))
+            return from_modes(loop, self._leading(roots), largest), of_modes
+        seeds, near_misses = scanned(loop, gain_table(loop.flames[0], top, largest))
         # Just past onset a cycle is too faint for the scan to be sure of.
-        missed = [s for s in self._growing if not any(self._is_of(seed, s) for seed in seeds)]
-        return seeds + from_modes(loop, np.array(missed, complex), largest)
+        missed = [mode for mode in of_modes if not any(self._is_of(s, mode) for s in seeds)]
+        return seeds + missed, [*of_modes, *seeds, *near_misses]
 
-    def _from_rest(self, mode: complex) -> None:
-        if any(self._is_of(f.orbit, mode) and self._holds_its_own(f) for f in self._found):
-            return
-        for start in from_modes(self.loop, np.array([mode]), self.max_amplitude)[:1]:
-            balance = self.balance(start.with_harmonics(min(self.count(start), 8)))
-            for rough in cycles_of_mode(balance, 1.3 * self.max_amplitude):
-                self._add(self.balance(rough.with_harmonics(self.count(rough))).solved())
+    def _from_trials(self, tones: list[Orbit]) -> None:
+        distinct: list[Orbit] = []
+        for tone in tones:
+            if not any(self._is_of(tone, other) for other in distinct):
+                distinct.append(self.balance(tone).start)
+        starts = trials(distinct, self.max_amplitude, self.count, few=len(self.loop.flames) > 4)
 
-    def _holds_its_own(self, found: Found) -> bool:
-        """In a ring most cycles lose to another order, which no further search would change."""
-        return found.slope < 0 if self.combustor.acoustics.sectors else found.stable
+        def known() -> list[Orbit]:
+            return [found.orbit for found in self._found]
 
-    def _is_of(self, orbit: Orbit, mode: complex) -> bool:
+        for rough in settled(self.loop, starts, 4 * self.max_amplitude, known):
+            count = len(self._found)
+            self._add(self.balance(rough.with_harmonics(self.count(rough))).solved())
+            if len(self._found) > count and not len(self._growing):
+                self._add_threshold(self._found[-1].orbit)
+
+    def _add_threshold(self, orbit: Orbit) -> None:
+        """Between a stable rest and a cycle that attracts lies one that repels."""
+        for share in (0.8, 0.5, 0.2):
+            if any(f.slope > 0 and self._is_of(f.orbit, orbit) for f in self._found):
+                return
+            self._add(self.balance(replace(orbit, u=share * orbit.u)).solved())
+
+    def _is_of(self, orbit: Orbit, other: Orbit) -> bool:
         period = self.combustor.acoustics.slowest_period
-        return is_same_mode(orbit.frequency, mode.imag / (2 * np.pi), period)
+        return is_same_mode(orbit.frequency, other.frequency, period)
 
     def is_inside(self, orbit: Orbit) -> bool:
         return orbit.frequency <= self.max_frequency and orbit.amplitude <= self.max_amplitude
@@ -206,6 +220,11 @@ class CycleSearch:
         return self.is_inside(orbit) and not any(orbit.is_like(f.orbit) for f in self._found)
 
     def _add(self, orbit: Orbit | None, one_harmonic: Orbit | None = None) -> None:
+        if orbit and orbit.amplitude > self.max_amplitude and self.balance(orbit).slope() < 0:
+            self.omissions.append(
+                f"A cycle near {orbit.frequency:.3g} Hz has an amplitude of about "
+                f"{orbit.amplitude:.2g}, above max_amplitude, and is not listed."
+            )
         if not (orbit and self._is_new(orbit) and self._is_new(orbit := self.resolved(orbit))):
             return
         self._found.append(replace(self.tested(orbit), one_harmonic=one_harmonic))

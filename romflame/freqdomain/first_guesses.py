@@ -40,7 +40,12 @@ class GainTable(NamedTuple):
         frequency = np.linspace(top / 400, top, 8 + ceil(7 * top * delay))
         # Little happens at the smallest amplitudes, so the steps there are the longest.
         amplitude = np.linspace(SMALLEST**0.25, largest**0.25, 20) ** 4
-        return cls(frequency, amplitude, rough_gains(model, frequency, amplitude), delay)
+        # The lowest frequency would take a stepped model as long as all others together. It is
+        # continued from a higher one, as a real gain with a lag.
+        lowest = max(frequency[0], frequency[1] / 4)
+        gains = rough_gains(model, np.r_[lowest, frequency[1:]], amplitude)
+        gains[0] *= np.exp(0.5j * np.angle(gains[0] ** 2) * (frequency[0] / lowest - 1))
+        return cls(frequency, amplitude, gains, delay)
 
 
 def gain_table(model: FlameModel, top: float, largest: float) -> GainTable:
@@ -65,10 +70,11 @@ def _recent_table(key: _Same, top: float, largest: float) -> GainTable:
     return GainTable.of(key.model, top, largest)
 
 
-def scanned(loop: LinearLoop, table: GainTable) -> list[Orbit]:
+def scanned(loop: LinearLoop, table: GainTable) -> tuple[list[Orbit], list[Orbit]]:
     """With one flame: every cell of the frequency-amplitude plane in which H N = 1 has a zero.
 
     H is taken with each damper and controller at the amplitude that the flame drives it to.
+    The second list has those that a quarter more gain would give, as harmonics might.
     """
     coarse_f, coarse_a, coarse, delay = table
     bottom, top = coarse_f[[0, -1]]
@@ -97,7 +103,10 @@ def scanned(loop: LinearLoop, table: GainTable) -> list[Orbit]:
             if sum(abs(seed.frequency / frequency - 1) < 0.03 for seed in seeds)
             < np.sum(abs(f[i] / frequency - 1) < 0.03)
         ]
-    return seeds
+    i, j = _cells_with_a_zero(smooth / 1.25 - round_trip)
+    return seeds, [
+        Orbit(*pair) for pair in zip(f[i].tolist(), np.c_[0j * j, a[j]][:, None], strict=True)
+    ]
 
 
 def _cells_with_a_zero(values: Complexes) -> tuple[Integers, Integers]:

@@ -5,7 +5,6 @@ A faint signal meets a flame that the cycle modulates. What comes in at λ + il�
 """
 
 from functools import partial
-from itertools import islice
 from math import ceil
 
 import numpy as np
@@ -19,9 +18,9 @@ from romflame.freqdomain.harmonic_balance import Orbit
 from romflame.signals.interpolation import lagrange_stencils
 from romflame.signals.periodic import waveform_at
 
-# The phases of the cycle that get an impulse, and its height relative to the cycle. The second
-# pair is for flames with a corner or a cusp, whose slope few and faint impulses would miss.
-_PROBINGS = [(32, 1e-3), (400, 0.15)]
+# The phases of the cycle that get an impulse, and its height relative to the cycle. The later
+# pairs are for flames with a corner or a cusp, whose slope few and faint impulses would miss.
+_PROBINGS = [(32, 1e-3), (400, 1e-3), (400, 0.03), (400, 0.15)]
 _MOST_ROWS = 200
 MOST_RIVALS = 8
 
@@ -37,7 +36,9 @@ def _modulated_response(
     """[2M + 1, lags]: the Fourier terms, from -M on, of the response to an impulse, over the
     phase of the cycle at which the impulse comes."""
     length, period = ceil(traits.memory / dt) + 8, 1 / (frequency * dt)
-    starts = length + np.unique((period * np.arange(probing[0]) / probing[0]).astype(int))
+    # Many impulses take several periods, whose steps fall on other phases of the cycle.
+    duration = period * ceil(probing[0] / period)
+    starts = length + np.unique((duration * np.arange(probing[0]) / probing[0]).astype(int))
     phases = 2 * np.pi / period * np.arange(starts[-1] + length)
     runner, cycle = Runner([kernel]), waveform_at(u, phases)
     undisturbed = runner.drive(cycle)
@@ -50,7 +51,7 @@ def _modulated_response(
         disturbed[0] += height
         responses.append((runner.drive(disturbed) - undisturbed[start : start + length]) / height)
         runner.state[:] = saved
-    highest = min(3 * len(starts) // 8, 32)
+    highest = min(3 * min(len(starts), ceil(period)) // 8, 32)
     orders = np.arange(-highest, highest + 1)
     terms = np.linalg.pinv(np.exp(1j * np.outer(phases[starts], orders))) @ np.array(responses)
     remaining = np.cumsum(abs(terms).max(axis=0)[::-1])[::-1]
@@ -144,7 +145,8 @@ def growing_on(
     near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
     distinct = {id(model): model for model in loop.models}
     members = {key: model.own_kernels(dt) for key, model in distinct.items()}
-    for probing in probings[-1:] if thorough else probings:
+    tried: list[tuple[float, _Hill]] = []
+    for probing in _PROBINGS[1:] if thorough else probings:
         responses = [
             [
                 (_modulated_response(*own, orbit.frequency, u, probing), own[2])
@@ -162,13 +164,20 @@ def growing_on(
             if both is not None and abs(both.imag).max() < 1e-6 * omega:
                 neutral = both[[both.real.argmax()]]
         error = 1e-5 * omega + (0.01 * omega if neutral is None else 1.5 * abs(neutral[0].real))
-        if error < 1e-3 * omega:
+        tried.append((error, hill))
+        if error < (1e-3 if probing[0] < 100 else 3e-3) * omega:
             break
+    else:  # no error is small, and the least may be so by chance
+        (_, hill), (error, _) = sorted(tried, key=lambda pair: pair[0])[:2]
     box = Box(complex(error, -0.007 * omega), omega * (1 + 0.503j))
-    rivals = (
-        hill.as_mode(rate, order)
-        for order in range(1 if loop.acoustics.order is None else loop.acoustics.sectors)
-        for rate in Roots(partial(hill.log_determinant, order=order), spacing, error / 10).some(box)
-        if rate.real > error and -1e-6 * omega < rate.imag < 0.500001 * omega
-    )
-    return sorted(islice(rivals, enough), key=lambda s: -s.real)
+    rivals: list[complex] = []
+    for order in range(1 if loop.acoustics.order is None else loop.acoustics.sectors):
+        rates = Roots(partial(hill.log_determinant, order=order), spacing, error / 10).some(box)
+        for rate in (rate for rate in rates if rate.real > error):
+            # Near 0 and ω/2, the box holds both of a pair that are mirror images.
+            rival = hill.as_mode(rate, order)
+            if all(abs(rival - other) > max(error, 1e-4 * omega) for other in rivals):
+                rivals.append(rival)
+            if len(rivals) == enough:
+                return sorted(rivals, key=lambda s: -s.real)
+    return sorted(rivals, key=lambda s: -s.real)

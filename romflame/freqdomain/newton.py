@@ -6,6 +6,9 @@ import numpy as np
 
 from romflame.arrays import Reals
 
+_MOST_STALLS = 4
+"""Steps in a row that gain next to nothing, even with a new Jacobian."""
+
 
 def differences(residuals: Callable[[Reals], Reals], x: Reals, nudges: Reals) -> Reals:
     """The Jacobian, from one call of `residuals` with [points, unknowns]."""
@@ -34,10 +37,10 @@ def newton(
 
     Returns the solution, the norm of its residual, and the last estimate of the Jacobian.
     """
-    error, fresh = residual(x), False
+    error, fresh, stalls = residual(x), False, 0
     for _ in range(most_steps):
         size = float(np.linalg.norm(error))
-        if not size > goal:
+        if not size > goal or stalls == _MOST_STALLS:
             break
         if matrix is None:
             matrix, fresh = jacobian(x), True
@@ -57,6 +60,7 @@ def newton(
             matrix = None
             continue
         matrix = matrix + np.outer(following - error - matrix @ step, step) / (step @ step)
+        stalls = stalls + fresh if np.linalg.norm(following) > 0.95 * size else 0
         x, error, fresh = x + step, following, False
         if np.linalg.norm(error) > 0.7 * size:
             matrix = None
