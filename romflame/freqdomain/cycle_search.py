@@ -17,12 +17,12 @@ from romflame.arrays import Complexes
 from romflame.case.combustor import Combustor
 from romflame.errors import InputError
 from romflame.freqdomain.eigenproblem import LinearLoop
-from romflame.freqdomain.first_guesses import from_modes, gain_table, scanned
+from romflame.freqdomain.first_guesses import SMALLEST, from_modes, gain_table, scanned
 from romflame.freqdomain.floquet import MOST_RIVALS, growing_on
 from romflame.freqdomain.harmonic_balance import Balance, Orbit, with_feedback
 from romflame.freqdomain.limits import check_size
 from romflame.freqdomain.linear_stability import LinearStability
-from romflame.freqdomain.relaxation import settled, trials
+from romflame.freqdomain.relaxation import is_near, settled, trials
 from romflame.freqdomain.same_mode import is_same_mode
 from romflame.timedomain.time_step import time_step
 
@@ -188,10 +188,12 @@ class CycleSearch:
                 distinct.append(self.balance(tone).start)
         starts = trials(distinct, self.max_amplitude, self.count, few=len(self.loop.flames) > 4)
 
-        def known() -> list[Orbit]:
-            return [found.orbit for found in self._found]
+        def is_known(orbit: Orbit) -> bool:
+            return any(is_near(orbit, f.orbit, 0.2 if f.stable else 0.06) for f in self._found)
 
-        for rough in settled(self.loop, starts, 4 * self.max_amplitude, known):
+        # Where rest is stable, a trial that has grown this faint is on its way there.
+        faintest = SMALLEST if len(self._growing) else min(self.max_amplitude, 5) / 200
+        for rough in settled(self.loop, starts, (faintest, 4 * self.max_amplitude), is_known):
             count = len(self._found)
             self._add(self.balance(rough.with_harmonics(self.count(rough))).solved())
             if len(self._found) > count and not len(self._growing):
@@ -240,7 +242,8 @@ class CycleSearch:
         whole_ring = self.combustor.acoustics.sectors and self.order is None
         enough = MOST_RIVALS if self.thorough and not whole_ring else 2
         dt = time_step(self.combustor)
-        test = partial(growing_on, orbit, q, self.loop, dt, self.max_frequency, enough=enough)
+        tops = self.max_frequency, self.rest.growing.imag.max(initial=0) / (2 * np.pi)
+        test = partial(growing_on, orbit, q, self.loop, dt, *tops, enough=enough)
         rivals = test()
         # Few impulses misjudge a flame with a corner, which then seems to feed a harmonic.
         harmonic = rivals[0].imag / (2 * np.pi * orbit.frequency) if len(rivals) == 1 else 0

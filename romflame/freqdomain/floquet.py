@@ -22,6 +22,8 @@ from romflame.signals.periodic import waveform_at
 # pairs are for flames with a corner or a cusp, whose slope few and faint impulses would miss.
 _PROBINGS = [(32, 1e-3), (400, 1e-3), (400, 0.03), (400, 0.15)]
 _MOST_ROWS = 200
+_UNHEARD = 0.02
+"""A gain below this share of a port's largest."""
 MOST_RIVALS = 8
 
 
@@ -66,7 +68,7 @@ class _Hill:
         omega: float,
         harmonics: int,
     ) -> None:
-        self.loop, self.ports = loop, len(responses)
+        self.loop, self.ports, self._omega = loop, len(responses), omega
         # In a ring, the harmonic k of a wave with the order m adds k m to a disturbance's order.
         self._orders = (loop.acoustics.order or 0) * np.arange(-harmonics, harmonics + 1)
         self.shifts = 1j * omega * np.arange(-harmonics, harmonics + 1)
@@ -87,6 +89,18 @@ class _Hill:
             spread = (shares[part, :, None] * turned[part, None]).reshape(len(turned[part]), -1)
             weights[indices[part][0]] += (terms[:, part] @ spread).T.reshape(-1, *weights.shape[1:])
         return weights
+
+    def trim(self, fewest: int) -> None:
+        """Drop the outer harmonics that no port hears, as those above the band of a network."""
+        rates, middle = np.array([0, 0.5j * self._omega]), len(self.shifts) // 2
+        heard = np.zeros(middle + 1, bool)
+        for weights in (weights for port in self._weights for weights in port):
+            gains = abs(self._flame(weights, rates)).max(axis=(0, 1))
+            heard |= np.maximum(gains[middle:], gains[middle::-1]) > _UNHEARD * gains.max()
+        count = min(max(fewest, np.flatnonzero(heard).max(initial=0)), middle)
+        kept = slice(middle - count, middle + count + 1)
+        self.shifts, self._orders = self.shifts[kept], self._orders[kept]
+        self._weights = [[np.array(w[:, kept]) for w in port] for port in self._weights]
 
     def _flame(self, weights: Complexes, rate: Complexes) -> Complexes:
         """[rates, k, l]: the term k - l of the response, at λ + ikω."""
@@ -127,12 +141,14 @@ def growing_on(
     loop: LinearLoop,
     dt: float,
     max_frequency: float,
+    highest_mode: float,
     thorough: bool = False,
     enough: int = MOST_RIVALS,
 ) -> list[complex]:
     """s = growth rate + 2πi frequency of each, up to `max_frequency` and the orbit's harmonics.
 
-    `q` holds the harmonics of the flames' answer. A `thorough` test uses many impulses. The
+    `q` holds the harmonics of the flames' answer, and `highest_mode` is the frequency of the
+    highest that grows at rest. A `thorough` test uses many impulses. The
     search stops once `enough` grow. If `loop` is a sector, disturbances of every order are tried.
     """
     omega, inside = 2 * np.pi * orbit.frequency, ceil(max_frequency / orbit.frequency)
@@ -141,7 +157,6 @@ def growing_on(
         # A flame that makes no harmonics, such as a table, is modulated at 2ω alone.
         wanted, probings = min(wanted, inside + 2), [(8, 1e-3), *probings]
     harmonics = min(wanted, max(2, _MOST_ROWS // (2 * len(loop.models))))
-    spacing = min(0.8 / loop.longest_delay / np.sqrt(harmonics), omega / 40)
     near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
     distinct = {id(model): model for model in loop.models}
     members = {key: model.own_kernels(dt) for key, model in distinct.items()}
@@ -155,7 +170,9 @@ def growing_on(
             for model, u in zip(loop.models, orbit.u, strict=True)
         ]
         hill = _Hill(loop, responses, omega, harmonics)
-        search = Roots(hill.log_determinant, spacing)
+        hill.trim(max(inside, ceil(highest_mode / orbit.frequency)) + 1)
+        spacing = min(0.8 / loop.longest_delay / np.sqrt(len(hill.shifts) // 2), omega / 40)
+        search = Roots(hill.log_determinant, spacing, 1e-7 * omega)
         # A shift in time is always neutral. How far from 0 it comes out shows the error of all.
         neutral = search.polished(np.array([1e-4j * omega]), near_zero)
         if neutral is not None and abs(neutral[0]) < 1e-8 * omega:

@@ -115,8 +115,9 @@ class Balance:
         u *= np.exp(x[:, 1].clip(-20, 5))[:, None, None]
         return self.start.frequency * (1 + x[:, 0].clip(-0.5, 1)), u
 
-    def heat_release(self, frequency: Reals, u: Complexes) -> Complexes:
-        samples = max(64, 8 * (u.shape[2] - 1))
+    def heat_release(self, frequency: Reals, u: Complexes, rough: bool = False) -> Complexes:
+        """Each port's q, for [cases, ports, harmonics] of u."""
+        samples = max(24, 3 * u.shape[2] - 3) if rough else max(64, 8 * (u.shape[2] - 1))
         # Finite differences move one port at a time, and leave the others as in the first case.
         moved = (frequency != frequency[0])[:, None] | (u != u[0]).any(axis=2)
         moved[0] = True

@@ -24,7 +24,6 @@ _PACE = 0.3
 _ROUNDS, _STEPS = 16, 6
 _SETTLED, _NEARLY_SETTLED = 1e-3, 1e-2
 """The change in a step, relative to the largest harmonic."""
-_ALIKE = 0.06
 
 
 def trials(
@@ -52,17 +51,22 @@ def trials(
 
 
 def settled(
-    loop: LinearLoop, orbits: Sequence[Orbit], largest: float, known: Callable[[], list[Orbit]]
+    loop: LinearLoop,
+    orbits: Sequence[Orbit],
+    amplitudes: tuple[float, float],
+    is_known: Callable[[Orbit], bool],
 ) -> Iterator[Orbit]:
-    """Roughly, the cycles that these trials end on, other than the `known` ones."""
+    """Roughly, the cycles that these trials end on, within a range of `amplitudes`."""
     for rounds_left in reversed(range(_ROUNDS)):
         if not orbits:
             return
-        moved, changes = _advanced(loop, orbits, largest)
+        moved, changes = _advanced(loop, orbits, amplitudes[1])
         orbits = []
         for orbit, change in zip(map(_in_lowest_terms, moved), changes.tolist(), strict=True):
-            is_alive = np.isfinite(change) and abs(orbit.u[: orbit.flames or None]).max() > 1e-3
-            if not is_alive or any(_is_near(orbit, other) for other in (*known(), *orbits)):
+            is_alive = (
+                np.isfinite(change) and abs(orbit.u[: orbit.flames or None]).max() > amplitudes[0]
+            )
+            if not is_alive or is_known(orbit) or any(is_near(orbit, other) for other in orbits):
                 continue
             if change < (_SETTLED if rounds_left else _NEARLY_SETTLED):
                 yield orbit
@@ -86,12 +90,14 @@ def _advanced(
         log_det, answers = loop.acoustics.at_harmonics(frequency, len(orders))
         if count % 3 == 0:
             beside = loop.acoustics.at_harmonics(frequency * (1 + 1e-7), len(orders))[0]
-            slopes = np.expm1(beside - log_det) / np.outer(2e-7j * np.pi * frequency, orders.clip(1))
-            # With half of the delay taken out, D is even in time, and a passive rig has Re D'/D > 0.
+            slopes = np.expm1(beside - log_det) / np.outer(
+                2e-7j * np.pi * frequency, orders.clip(1)
+            )
+            # With half of its delay taken out, a passive rig has Re D'/D > 0.
             inertia: Complexes = slopes / sectors + delay / 2
             inertia.real = abs(inertia.real) + _PACE * (loop.sector_delay - delay)
             shares = dt / (dt + inertia) * (orders < counts[:, None])
-        driven = np.einsum("ckij,cjk->cik", answers, balance.heat_release(frequency, u))
+        driven = np.einsum("ckij,cjk->cik", answers, balance.heat_release(frequency, u, rough=True))
         step = shares[:, None] * (driven - u)
         step[..., 0] = step[..., 0].real
         # What turns all harmonics in proportion is a change of frequency.
@@ -123,11 +129,11 @@ def _in_lowest_terms(orbit: Orbit) -> Orbit:
     return shorter.with_harmonics(max(shorter.u.shape[1] - 1, 2))
 
 
-def _is_near(first: Orbit, second: Orbit) -> bool:
-    """Up to a shift in time."""
-    if abs(first.frequency / second.frequency - 1) > _ALIKE / 10:
+def is_near(first: Orbit, second: Orbit, share: float = 0.06) -> bool:
+    """Whether no harmonic differs by this share of the largest, up to a shift in time."""
+    if abs(first.frequency / second.frequency - 1) > share / 10:
         return False
     count = min(first.u.shape[1], second.u.shape[1])
     a, b = first.u[:, :count], second.u[:, :count]
     shift = np.angle(np.vdot(b[:, 1], a[:, 1])) * np.arange(count)
-    return bool(abs(a - b * np.exp(1j * shift)).max() < _ALIKE * abs(b).max())
+    return bool(abs(a - b * np.exp(1j * shift)).max() < share * abs(b).max())
