@@ -144,7 +144,7 @@ def test_set_and_flame(case, cli):
         ("elements.plenum.length=-0.1", ["elements.plenum.length", "greater than 0", "-0.1"]),
         ("elements.plenum.lenght=1", ["elements.plenum.lenght", "did you mean 'length'"]),
         ("elements.plenun.length=1", ["did you mean 'plenum'"]),
-        ("elements.plenum.type=pipe", ["elements.plenum", "'pipe'", "'duct'"]),
+        ("elements.plenum.type=pipe", ["elements.plenum", "'pipe'", "one of: duct"]),
         ("elements.plenum.area=1", ["elements.plenum", "found both"]),
         ("elements.burner.model=strng", ["did you mean 'strong'"]),
         ("elements.burner.temperature=200", ["elements.burner", "heat the gas"]),
