@@ -41,9 +41,8 @@ def annulus(case, table):
 
     def adjoint(loaded):
         result = romflame.sensitivity(loaded, keys=[f"{key}@all" for key in keys], **PAIR)
-        return np.array(
-            [each.growth_rate for each in result.modes[result.leading[0]].sensitivities]
-        )
+        mode = result.modes[result.leading[0]]
+        return mode.growth_rate, [each.growth_rate for each in mode.sensitivities]
 
     def differences(loaded, values):
         def growth(overrides):
@@ -59,38 +58,32 @@ def annulus(case, table):
             ]
         )
 
-    first = ring(inputs[0])
-    slow, fast = best_times(
-        partial(differences, first, inputs[0]), partial(adjoint, first), repeats=3
-    )
-    apart = (adjoint(first) - differences(first, inputs[0])) * inputs[0]
-    heading(
-        "38 sensitivities", "Differences of `modes` (ms)", "`sensitivity` (ms)", "Ratio", "Apart"
-    )
-    share = abs(apart).max() / abs(adjoint(first) * inputs[0]).max()
-    row(["19 burners", 1e3 * slow, 1e3 * fast, f"{slow / fast:.3g}x", f"{share:.1e}"])
+    def apart(found, reference):
+        """For the 19 indices and for the 19 delays: the error of that vector, over its length."""
+        miss, size = (each.reshape(-1, 2, 19) for each in (found - reference, reference))
+        return np.linalg.norm(miss, axis=2) / np.linalg.norm(size, axis=2)
 
-    ours = np.array([adjoint(ring(values)) for values in inputs[::8]]) / (2 * np.pi)
-    theirs = rows.iloc[::8, 40:].to_numpy()
-    heading(
-        "Against the file's gradients",
-        "Their step over the inputs' std",
-        "Median error",
-        "95th percentile",
-        "Correlation",
-    )
-    for name, part in (("n", slice(19)), ("tau", slice(19, None))):
-        mine, given = ours[:, part] * inputs[:, part].std(), theirs[:, part]
-        errors = np.linalg.norm(mine - given, axis=1) / np.linalg.norm(given, axis=1)
-        scale, correlation = np.median(given / mine), np.corrcoef(mine.ravel(), given.ravel())[0, 1]
-        row(
-            [
-                name,
-                scale,
-                *(f"{e:.1%}" for e in np.quantile(errors, [0.5, 0.95])),
-                f"{correlation:.4f}",
-            ]
-        )
+    # The file has growth rates over 2π, and gradients per standard deviation of each input.
+    scale = np.repeat([part.std() for part in np.hsplit(inputs, 2)], 19) / (2 * np.pi)
+    cases, theirs = inputs[::8], rows.iloc[::8, 40:].to_numpy() / scale
+    rates, ours = map(np.array, zip(*(adjoint(ring(values)) for values in cases), strict=True))
+    errors = apart(ours, theirs)
+    heading("Against the file's gradients", "Median error", "95th percentile")
+    for name, each in zip(("n", "tau"), errors.T, strict=True):
+        row([name, *(f"{error:.1%}" for error in np.quantile(each, [0.5, 0.95]))])
+    miss = abs(rates - 2 * np.pi * rows["maxFreq"][::8]).max()
+    print(f"\nThe growth rates themselves differ by at most {miss:.4f} 1/s.")
+
+    worst = errors[:, 0].argmax()
+    loaded = ring(cases[worst])
+    reference = differences(loaded, cases[worst])
+    heading("Against differences of `modes`, where the file differs most", "n", "tau")
+    for name, found in (("`sensitivity`", ours), ("The file", theirs)):
+        row([name, *(f"{error:.3%}" for error in apart(found[worst], reference)[0])])
+    jobs = partial(differences, loaded, cases[worst]), partial(adjoint, loaded)
+    slow, fast = best_times(*jobs, repeats=2)
+    heading("38 sensitivities", "Differences of `modes` (ms)", "`sensitivity` (ms)", "Ratio")
+    row(["19 burners", 1e3 * slow, 1e3 * fast, f"{slow / fast:.3g}x"])
 
 
 def calibration(case, table):

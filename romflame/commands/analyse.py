@@ -56,7 +56,8 @@ class AnalyseResult(OscillationResult):
 
     def headline(self) -> str:
         text = self._verdict()
-        if self.growth_rate_interval and self.growth_rate_method != "transient":
+        is_said = self.growth_rate_method == "transient" and self.state != "limit_cycle"
+        if self.growth_rate_interval and not is_said:
             low, high = self.growth_rate_interval
             if self.state != "stable":
                 text += f" Its growth rate at rest is {self.growth_rate:.3g} 1/s."
@@ -167,7 +168,8 @@ def _growth(reading: Reading, dt: float) -> tuple[dict[str, Any], list[str]]:
     try:
         found = linear_growth(reading, dt)
     except Undecided as reason:
-        return {"growth_rate_undecided": str(reason)}, []
+        of_cycle = {"growth_rate": None} if reading.verdict.state == "limit_cycle" else {}
+        return of_cycle | {"growth_rate_undecided": str(reason)}, []
     fields = {
         "growth_rate": found.value,
         "growth_rate_interval": found.interval,

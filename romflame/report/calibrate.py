@@ -7,7 +7,7 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.case.keys import labelled
-from romflame.commands.calibrate.result import UNITS, CalibrateResult
+from romflame.commands.calibrate.result import CalibrateResult, label_of, words
 from romflame.page import marks
 from romflame.page.drawing import Drawing
 
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 def drawings(result: CalibrateResult) -> dict[str, Drawing]:
     found = {}
     for name in result.rms:
-        caption = f"The measured {marks.words(name)} ±2 standard deviations, and the model's."
-        found[name] = Drawing(caption, partial(_comparison, result, name))
+        caption = f"The measured {words(name)} ±2 standard deviations, and the model's."
+        found[name.replace(" ", "_")] = Drawing(caption, partial(_comparison, result, name))
     caption = "Predicted minus measured. Right errors keep 95% of the residuals inside the band."
     found["residuals"] = Drawing(caption, partial(_residuals, result))
     if len(result.parameters) > 1:
@@ -40,8 +40,8 @@ def _places(result: CalibrateResult) -> tuple[Reals, str]:
     return np.arange(len(result.points), dtype=float), "row of the table, from 0"
 
 
-def _comparison(result: CalibrateResult, quantity: str, ax: "Axes") -> None:
-    own = [each for each in result.residuals if each.quantity == quantity]
+def _comparison(result: CalibrateResult, series: str, ax: "Axes") -> None:
+    own = [each for each in result.residuals if each.series == series]
     table = np.array([(r.row, r.measured, r.std, r.predicted, r.before) for r in own], float)
     row, measured, std, predicted, before = table[marks.thinned(np.arange(len(own)), 150)].T
     places, label = _places(result)
@@ -50,7 +50,7 @@ def _comparison(result: CalibrateResult, quantity: str, ax: "Axes") -> None:
     ax.plot(x, measured, "o", color="C0", markersize=4, label="measured")
     ax.plot(x, predicted, "x", color="C1", label="calibrated")
     ax.plot(x, before, "+", color=marks.GREY, label="before")
-    ax.set(xlabel=label, ylabel=marks.words(quantity) + UNITS[quantity])
+    ax.set(xlabel=label, ylabel=label_of(series))
     marks.legend(ax)
 
 
@@ -58,12 +58,12 @@ def _residuals(result: CalibrateResult, ax: "Axes") -> None:
     places, label = _places(result)
     ax.axhspan(-2, 2, color=marks.GREY, alpha=0.15, linewidth=0)
     for colour, name in enumerate(result.rms):
-        own = [each for each in result.residuals if each.quantity == name]
+        own = [each for each in result.residuals if each.series == name]
         table = np.array([(r.row, r.predicted - r.measured, r.left_out, r.std) for r in own], float)
         row, fitted, left_out, std = table[marks.thinned(np.arange(len(own)), 150)].T
-        x, words = places[row.astype(int)], marks.words(name)
-        ax.plot(x, fitted / std, "o", color=f"C{colour}", markersize=4, label=words)
-        ax.plot(x, left_out / std, "_", color=f"C{colour}", label=f"{words}, row left out")
+        x, shown = places[row.astype(int)], words(name)
+        ax.plot(x, fitted / std, "o", color=f"C{colour}", markersize=4, label=shown)
+        ax.plot(x, left_out / std, "_", color=f"C{colour}", label=f"{shown}, row left out")
     marks.zero_line(ax)
     ax.set(xlabel=label, ylabel="residual (standard deviations)")
     marks.legend(ax)

@@ -26,7 +26,10 @@ def linear_growth(reading: Reading, dt: float) -> GrowthRate:
     """
     verdict, signal = reading.verdict, reading.signal
     if reading.transient:
-        return reading.transient.growth_rate()
+        found = reading.transient.growth_rate()
+        # Strong noise can lift a mode out of rest too soon for its onset to show that it grows.
+        if verdict.state != "limit_cycle" or found.interval[0] * found.interval[1] > 0:
+            return found
     if verdict.state == "unsettled" and verdict.frequency and verdict.window:
         # Close to onset a mode is neither clearly at rest nor on a cycle, but may be steady.
         with suppress(Undecided):

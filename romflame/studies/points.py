@@ -34,6 +34,11 @@ class Column:
     unit: str | None
     cells: list[Any]
 
+    @property
+    def si_unit(self) -> str | None:
+        """That of the kind that was written."""
+        return self.unit and _si_unit(self.unit)
+
     def in_unit(self, wanted: str | None) -> list[Any]:
         """With no unit `wanted`, in the SI unit of the kind that was written."""
         if self.unit is None:
@@ -149,7 +154,7 @@ def _parsed(text: str) -> Any:
 
 def _cell(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, str | float) and (value == "" or value != value):
+    if repr(value) in ("''", "nan", "<NA>"):  # the last is that of pandas
         return None
     return float(value) if type(value) is int else value
 

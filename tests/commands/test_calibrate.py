@@ -124,6 +124,29 @@ def test_a_wrong_model_is_ranked_lower_and_said_not_to_fit(rows, result):
     assert "cannot fit the measurements within their stated errors" in poorer.failures[0]
 
 
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_gross_misfit_fails_even_if_no_errors_are_stated(count):
+    """The pipe's modes are at 108 and 325 Hz, whatever its outlet loses."""
+    table = {"frequency": 150.0 + np.arange(count), "growth_rate": -30.0 - np.arange(count)}
+    found = romflame.calibrate(PIPE, table, {"outlet.reflection": (-1, -0.5)}, starts=1)
+    assert not found.fits
+    assert "cannot fit the frequency within any usual error: it gives 108.5" in found.failures[0]
+    assert found.residuals[0].std == pytest.approx(42, rel=0.05)
+
+
+def test_the_warnings_are_those_of_the_fitted_rig():
+    rows = [{"frequency": 108.5, "growth_rate": 20.0, "growth_rate_std": 1.0}]
+    found = romflame.calibrate(PIPE, rows, ["outlet.reflection"], starts=1)
+    (expected,) = romflame.modes(PIPE, overrides=found.values).warnings
+    assert expected in found.warnings
+
+
+def test_an_empty_cell_of_pandas_is_no_measurement():
+    rates = pd.array([-30, None], dtype="Float64")
+    table = pd.DataFrame({"frequency": [108.5, 325.4], "growth_rate": rates})
+    assert len(romflame.calibrate(PIPE, table, ["acoustics.damping"], starts=1).residuals) == 3
+
+
 def test_two_keys_that_act_as_their_product_are_not_identifiable():
     table = {"frequency": [108.5, 325.4], "growth_rate": [-40, -41], "growth_rate_std": [1, 1]}
     ends = {"inlet.reflection": (0.7, 1), "outlet.reflection": (-1, -0.7)}
@@ -162,6 +185,19 @@ def test_amplitudes_fit_a_saturation_even_from_a_start_that_is_stable():
     found = romflame.calibrate(burner(SATURATING | {"n": 0.5}), table, bounds, starts=1)
     assert found.residuals[1].before == 0
     assert found.values == pytest.approx(truth, rel=2e-3)
+    assert list(found.rms) == ["frequency", "amplitude", "amplitude of p"]
+
+
+def test_the_frequency_of_a_recorded_cycle_is_not_taken_for_that_of_the_linear_mode(tmp_path):
+    case, key = burner(SATURATING), "flames.model.tau"
+    cycle = romflame.cycles(case, max_frequency=300).cycles[0]
+    assert abs(romflame.modes(case).least_stable.frequency - cycle.frequency) > 0.5
+    np.savez(tmp_path / "p.npz", p=np.sin(np.pi * cycle.frequency * np.arange(2000) / 1e3), dt=5e-4)
+    rows = [{"record": str(tmp_path / "p.npz")}]
+    found = romflame.calibrate(
+        case, rows, [key], overrides={key: 1.03 * SATURATING["tau"]}, starts=1
+    )
+    assert found.values[key] == pytest.approx(SATURATING["tau"], rel=1e-3)
 
 
 def test_one_burner_of_a_ring_is_found_from_the_modes_that_it_splits():
@@ -222,6 +258,8 @@ def test_a_row_may_name_a_record_and_the_case_file_works_from_another_folder(tmp
         ),
         ({"frequency": [100], LENGTH: [0.3]}, [LENGTH], "cannot be a column"),
         ({"amplitude": [0.3]}, ["inlet.reflection"], "a flame that saturates"),
+        ({"amplitude [Pa]": [300]}, ["inlet.reflection"], "amplitude of u is a ratio"),
+        ({"amplitude [dB]": [140], "probe": ["p"]}, ["inlet.reflection"], "of p is in Pa"),
         ({"frequency": [100], "probe": ["mic"]}, ["inlet.reflection"], "probe: found 'mic'"),
         ({"frequency": [100]}, ["inlet.reflexion"], "did you mean 'inlet.reflection'"),
         ({"frequency": [100]}, {"inlet.reflexion": (0, 1)}, "inlet.reflexion"),

@@ -82,25 +82,28 @@ def calibrate(
     variants = Variants(given, flame, registry)
     first = variants.loaded({})
     combustors = [_checked(variants, rows, measurements) for rows in by_point.values()]
+    points = [
+        [row.for_a_linear_model() if combustor.linear else row for row in rows]
+        for combustor, rows in zip(combustors, by_point.values(), strict=True)
+    ]
     values = {key: _value(key, [first, *combustors], variants, bounds[key]) for key in bounds}
     with located(given.source):
         prior = Prior.of(bounds, values, given.uncertain)
-    model = RigModel(variants, prior.keys, list(by_point.values()))
+    model = RigModel(variants, prior.keys, points)
     if (found := calibrated(model, prior, starts, progress)) is None:
         model(prior.initial, None).jacobian  # noqa: B018 - it raises the cause
         raise InputError("the fit failed from every start; narrow the bounds")
     before: Reals | None = None
     with suppress(InputError):
         before = model(prior.initial, None).values
-    rows = model.rows
-    numbers = {id(row): number for number, row in enumerate(measurements.rows)}
-    result = summary_of(found, rows, [numbers[id(row)] for row in rows], before, given.uncertain)
+    result = summary_of(found, model.rows, before, given.uncertain)
     arrays, notes = stored_case(given.updated(result.overrides), first, result.headline())
     files = {name: h for each in (first, *combustors) for name, h in each.provenance.files.items()}
     provenance = first.provenance.model_copy(
         update={"files": files | file_hashes(measurements.files)}
     )
-    of_rig = (text for each in combustors for text in each.all_warnings)
+    fitted = (variants.loaded(rows[0].point | result.values) for rows in points)
+    of_rig = (text for each in fitted for text in each.all_warnings)
     warnings = distinct(*result.warnings, *measurements.warnings, *notes, *of_rig)
     return result.model_copy(
         update={"warnings": warnings, "provenance": provenance, "arrays": arrays}
@@ -125,11 +128,17 @@ def _checked(variants: Variants, rows: Sequence[Row], measurements: Measurements
     """The combustor at the operating point of these rows, if it can give what they measure."""
     with located(measurements.path), located(rows[0].place):
         combustor = variants.loaded(rows[0].point)
-        probes = [sensor.name for sensor in combustor.acoustics.sensors]
+        units = {"u": "1"} | {sensor.name: sensor.units for sensor in combustor.acoustics.sensors}
         for row in rows:
-            if row.probe not in (None, *probes):
-                known = choices(row.probe or "", ["u", *probes])
-                raise InputError(f"probe: found {row.probe!r}; {known}")
+            if (probe := row.probe or "u") not in units:
+                raise InputError(f"probe: found {probe!r}; {choices(probe, units)}")
+            column = measurements.amplitudes
+            if column and column.cells[row.number] and column.si_unit not in (None, units[probe]):
+                unit = "a ratio" if units[probe] == "1" else f"in {units[probe]}"
+                raise InputError(
+                    f"found {column.header!r}, but the amplitude of {probe} is {unit}; a column "
+                    "`probe` names the signal that was measured"
+                )
             if row.values.get("amplitude") and combustor.linear:
                 raise InputError(
                     "an amplitude needs a flame that saturates, but the case is linear"
@@ -148,7 +157,8 @@ def _value(
     if all(each.ignores(key) for each in combustors) or not (bounds or is_uncertain):
         keys = dict.fromkeys(name for each in combustors for name in numeric_keys(each))
         raise InputError(
-            f"fit: {key} is no number of this rig or of its flames in use; {choices(key, keys)}"
+            f"fit: {key} is no number of this rig or of its flames in use; {choices(key, keys)}. "
+            "A key that holds no number yet needs bounds"
         )
     if bounds and np.isfinite(bounds).all():
         variants.loaded({key: float(np.mean(bounds))})  # so that a misspelt key is named as such

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from romflame.arrays import Flags, Progress, Reals
-from romflame.commands.calibrate.measurements import QUANTITIES, Quantity, Row
+from romflame.commands.calibrate.measurements import Row
 from romflame.commands.calibrate.predictions import RigModel
 from romflame.studies.least_squares import Fit, Problem
 from romflame.studies.posterior import Posterior
@@ -20,6 +20,8 @@ _AS_GOOD = 2 * np.log(20)
 """An optimum whose χ² is higher by less than this is at least a twentieth as likely."""
 _MISFIT = 1e-3
 """The chance below which residuals as large as those found rule the stated errors out."""
+_IMPLAUSIBLE = 5
+"""An error that is not stated is taken to be less than this many times the usual one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +29,11 @@ class Calibration:
     """`optima` has the best first. Arrays run over the measurements, row by row."""
 
     optima: list[Fit]
-    quantities: list[Quantity]
+    series: list[str]
     stated: Flags
     """Whether the table gives the standard deviation."""
+    guessed: Reals
+    """That which it gives, or else the usual one."""
 
     @property
     def best(self) -> Fit:
@@ -41,13 +45,14 @@ class Calibration:
         return float(residuals @ residuals), float(Posterior(self.best).freedom[among].sum())
 
     @cached_property
-    def unstated(self) -> dict[Quantity, Flags]:
-        each = {name: (np.array(self.quantities) == name) & ~self.stated for name in QUANTITIES}
+    def unstated(self) -> dict[str, Flags]:
+        names = np.array(self.series)
+        each = {name: (names == name) & ~self.stated for name in dict.fromkeys(self.series)}
         return {name: among for name, among in each.items() if among.any()}
 
     @property
-    def assumed(self) -> list[Quantity]:
-        """The quantities whose errors are neither stated nor found from the residuals."""
+    def assumed(self) -> list[str]:
+        """The series whose errors are neither stated nor found from the residuals."""
         return [
             name for name, among in self.unstated.items() if self.scatter(among)[1] < _LEAST_FREEDOM
         ]
@@ -61,7 +66,17 @@ class Calibration:
         return float(chdtrc(max(freedom, 1), chi_squared)) if self.stated.any() else None
 
     @property
+    def missed(self) -> list[str]:
+        """The series without stated errors whose residuals no error of measurement explains."""
+        misses = (self.best.prediction.values - self.best.problem.measured) / self.guessed
+        sizes = {
+            name: np.sqrt(np.mean(misses[among] ** 2)) for name, among in self.unstated.items()
+        }
+        return [name for name, size in sizes.items() if size > _IMPLAUSIBLE]
+
+    @property
     def fits(self) -> bool:
+        """Whether it does so within the stated errors."""
         return self.chance is None or self.chance > _MISFIT
 
     @cached_property
@@ -116,11 +131,11 @@ def calibrated(
     problem = _problem(model, prior)
     if not (optima := _optima(problem, starts, progress)):
         return None
-    quantities = [name for row in model.rows for name in row.values]
+    series = [name for row in model.rows for name in row.series]
     stated = np.array([name in row.errors for row in model.rows for name in row.values])
-    found, guessed = Calibration(optima, quantities, stated), problem.errors
+    found = Calibration(optima, series, stated, problem.errors)
     for _ in range(6):
-        errors = _estimated_errors(found, guessed)
+        errors = _estimated_errors(found)
         if abs(np.log(errors / problem.errors)).max() < 0.02:
             break
         problem, earlier = replace(problem, errors=errors), _close(found.optima)
@@ -131,7 +146,11 @@ def calibrated(
 
 def _problem(model: RigModel, prior: Prior) -> Problem:
     usual = _usual_errors(model.rows)
-    each = [(v, row.errors.get(k, usual[k])) for row in model.rows for k, v in row.values.items()]
+    each = [
+        (value, row.errors.get(quantity, usual[series]))
+        for row in model.rows
+        for series, (quantity, value) in zip(row.series, row.values.items(), strict=True)
+    ]
     measured, errors = np.array(each).T
     return Problem(model, measured, errors, prior)
 
@@ -150,17 +169,20 @@ def _close(optima: Sequence[Fit]) -> list[Fit]:
     return [fit for fit in optima if fit.cost < 10 * optima[0].cost + 2 * _AS_GOOD]
 
 
-def _usual_errors(rows: Sequence[Row]) -> dict[Quantity, float]:
-    """0.5% of the eigenvalue, and 10% of the largest amplitude."""
+def _usual_errors(rows: Sequence[Row]) -> dict[str, float]:
+    """By series: 0.5% of the eigenvalue, and 10% of the largest amplitude."""
     frequency = 0.005 * float(np.median([row.values.get("frequency", 200) for row in rows]))
-    amplitude = 0.1 * (max(row.values.get("amplitude", 0) for row in rows) or 1)
-    return {"frequency": frequency, "growth_rate": 2 * np.pi * frequency, "amplitude": amplitude}
+    pairs = (pair for row in rows for pair in zip(row.series, row.values.values(), strict=True))
+    largest = dict(sorted(pairs))
+    usual = {series: 0.1 * (value or 1) for series, value in largest.items()}
+    return usual | {"frequency": frequency, "growth_rate": 2 * np.pi * frequency}
 
 
-def _estimated_errors(found: Calibration, guessed: Reals) -> Reals:
+def _estimated_errors(found: Calibration) -> Reals:
+    """Too few residuals cannot show that an error is smaller than usual, but that it is larger."""
     errors = found.best.problem.errors.copy()
     for among in found.unstated.values():
         chi_squared, freedom = found.scatter(among)
-        if freedom >= _LEAST_FREEDOM:
-            errors[among] *= np.sqrt(chi_squared / freedom)
-    return np.asarray(np.maximum(errors, 1e-4 * guessed))
+        least = found.guessed[among] * (1e-4 if freedom >= _LEAST_FREEDOM else 1)
+        errors[among] = np.maximum(errors[among] * np.sqrt(chi_squared / max(freedom, 1)), least)
+    return errors

@@ -1,6 +1,7 @@
 """The table of measurements: a row for each mode or limit cycle at each operating point."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import hypot, pi
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ from romflame.commands.analyse import analyse
 from romflame.errors import InputError, located
 from romflame.hooks import Registry
 from romflame.signals.growth_rate import NORMAL_95
-from romflame.studies.points import PointTable, TableLike
+from romflame.studies.points import Column, PointTable, TableLike
 
 Quantity = Literal["frequency", "growth_rate", "amplitude"]
 QUANTITIES: tuple[Quantity, ...] = ("frequency", "growth_rate", "amplitude")
@@ -26,6 +27,8 @@ _UNITS = {
 
 @dataclass(frozen=True)
 class Row:
+    number: int
+    """Its position in the table, from 0."""
     place: str
     point: dict[str, Any]
     """The case keys of its operating point."""
@@ -34,6 +37,25 @@ class Row:
     """The standard deviations that are known."""
     probe: str | None
     """The signal that its amplitude is of; by default u."""
+    oscillates: bool
+    """Whether its frequency is that of a limit cycle, and not of the linear mode."""
+
+    @property
+    def series(self) -> list[str]:
+        return [series_of(name, self.probe) for name in self.values]
+
+    def for_a_linear_model(self) -> "Row":
+        """Saturation moves an eigenvalue by about its growth rate, in frequency too."""
+        errors = dict(self.errors)
+        if self.oscillates and "frequency" in errors:
+            shift = self.values.get("growth_rate", 0) / (2 * pi)
+            errors["frequency"] = hypot(errors["frequency"], shift)
+        return replace(self, errors=errors)
+
+
+def series_of(quantity: Quantity, probe: str | None) -> str:
+    """The name of the measurements that share a unit, and so an error that is not stated."""
+    return f"amplitude of {probe}" if probe and quantity == "amplitude" else quantity
 
 
 @dataclass(frozen=True)
@@ -42,11 +64,13 @@ class Measurements:
     path: Path | None
     files: list[Path]
     warnings: list[str]
+    amplitudes: Column | None
+    """Their unit must suit each row's probe."""
 
 
 def read_measurements(source: TableLike, registry: Registry | None) -> Measurements:
     table = PointTable.read(source, registry, _COLUMNS)
-    found = Measurements([], table.path, [*table.files], [])
+    found = Measurements([], table.path, [*table.files], [], table.others.get("amplitude"))
     with located(table.path):
         if not table.others.keys() & {*QUANTITIES, "record"}:
             raise InputError("expected a column frequency, growth_rate, amplitude or record")
@@ -65,11 +89,11 @@ def read_measurements(source: TableLike, registry: Registry | None) -> Measureme
             with located(place):
                 if "record" in cells:
                     cells = _recorded(cells, place, found, registry) | cells
-                found.rows.append(_row(place, point, cells))
+                found.rows.append(_row(number, place, point, cells))
     return found
 
 
-def _row(place: str, point: dict[str, Any], cells: dict[str, Any]) -> Row:
+def _row(number: int, place: str, point: dict[str, Any], cells: dict[str, Any]) -> Row:
     for name in (*QUANTITIES, *(f"{name}_std" for name in QUANTITIES)):
         value = cells.get(name, 1.0)
         if not isinstance(value, float) or abs(value) == float("inf"):
@@ -83,7 +107,8 @@ def _row(place: str, point: dict[str, Any], cells: dict[str, Any]) -> Row:
         )
     errors = {name: cells[f"{name}_std"] for name in values if f"{name}_std" in cells}
     probe = str(cells.get("probe", "u"))
-    return Row(place, point, values, errors, None if probe == "u" else probe)
+    oscillates = "amplitude" in values or cells.get("state") == "limit_cycle"
+    return Row(number, place, point, values, errors, None if probe == "u" else probe, oscillates)
 
 
 def _recorded(
@@ -109,4 +134,4 @@ def _recorded(
         name: float(value)
         for name, value in shown.items()
         if value is not None and name.removesuffix("_std") not in cells
-    }
+    } | {"state": result.state}

@@ -37,7 +37,7 @@ class AtPoint:
     matched: Integers
     """The mode of each row."""
     cycles: Sequence[FollowedCycle | None]
-    """That of each row, if it has an amplitude and the model a cycle."""
+    """That of each row, if it oscillates and the model has a cycle."""
 
     @cached_property
     def slopes(self) -> tuple[Complexes, Reals]:
@@ -115,10 +115,9 @@ class RigModel:
             matched, cycles = near.matched, [c and c.moved_to(combustor) for c in near.cycles]
         else:
             (modes, matched), cycles = _matched(combustor, rows), [None] * len(rows)
-        if missing := [i for i, r in enumerate(rows) if "amplitude" in r.values and not cycles[i]]:
-            for i, cycle in zip(
-                missing, _cycles(combustor, [rows[i] for i in missing]), strict=True
-            ):
+        missing = {i: row for i, row in enumerate(rows) if row.oscillates and not cycles[i]}
+        if missing and not combustor.linear:
+            for i, cycle in zip(missing, _cycles(combustor, [*missing.values()]), strict=True):
                 cycles[i] = cycle
         load = self.variants.around(overrides)
         return AtPoint(rows, combustor, load, fitted, modes, matched, cycles)
@@ -165,7 +164,7 @@ def _distances(row: Row, roots: Complexes) -> Reals:
 def _cycles(combustor: Combustor, rows: Sequence[Row]) -> list[FollowedCycle | None]:
     """For each row the cycle nearest in frequency that holds its amplitude, or the largest."""
     rest = LinearStability(combustor)
-    at_rest = [not (row.values["amplitude"] or len(rest.growing)) for row in rows]
+    at_rest = [not (row.values.get("amplitude") or len(rest.growing)) for row in rows]
     if all(at_rest):  # it stays there, even if it could be triggered
         return [None] * len(rows)
     top = max(_BAND * row.values.get("frequency", np.inf) for row in rows)

@@ -5,13 +5,21 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from romflame.case.uncertain import Uncertain
-from romflame.commands.calibrate.measurements import Quantity
+from romflame.commands.calibrate.measurements import Quantity, series_of
 from romflame.io import csv_text
 from romflame.io.output_folder import Content
 from romflame.page.tables import Table, counted
 from romflame.results.result import Record, Result
 
-UNITS = {"frequency": " (Hz)", "growth_rate": " (1/s)", "amplitude": ""}
+_UNITS = {"frequency": " (Hz)", "growth_rate": " (1/s)"}
+
+
+def words(series: str) -> str:
+    return series.replace("growth_rate", "growth rate")
+
+
+def label_of(series: str) -> str:
+    return words(series) + _UNITS.get(series, "")
 
 
 class Parameter(Record):
@@ -42,6 +50,8 @@ class Residual(Record):
     """Its row of the table, counted from 0."""
     quantity: Quantity
     """What was measured."""
+    probe: str | None = None
+    """The signal that an amplitude is of, unless that is u."""
     measured: float
     """Its measured value."""
     std: float
@@ -52,6 +62,11 @@ class Residual(Record):
     """By the case as it was given."""
     left_out: float | None
     """Predicted minus measured, had this row been left out of the fit. None if it cannot be."""
+
+    @property
+    def series(self) -> str:
+        """The quantity, with the probe if there is one: "amplitude of mic"."""
+        return series_of(self.quantity, self.probe)
 
 
 class Optimum(Record):
@@ -79,7 +94,7 @@ class CalibrateResult(Result):
     points: tuple[dict[str, Any], ...] = Field(repr=False)
     """The case keys of each row's operating point."""
     rms: dict[str, float]
-    """Of the residuals, by quantity."""
+    """Of the residuals, by their `series`."""
     rms_left_out: dict[str, float | None]
     """The same for leave-one-out errors, which is what to expect at a new operating point."""
     chi_squared: float
@@ -89,7 +104,8 @@ class CalibrateResult(Result):
     p_value: float | None
     """The chance of residuals as large, if the model and the stated errors were right."""
     fits: bool
-    """Whether that chance is above 0.1%. If not, the intervals are widened to match."""
+    """Whether that chance is above 0.1%, and the residuals without stated errors are plausible.
+    If not, the intervals are widened to match."""
     log_evidence: float | None
     """Of two models for one table, the one whose evidence is higher by 3 is 20 times as probable.
     It needs bounds or a normal prior for every key."""
@@ -114,10 +130,10 @@ class CalibrateResult(Result):
             counted(len(self.residuals), "measurement"),
         )
         text = f"Fitted {keys} to {count}"
-        if self.p_value is None:
-            text += "."
+        if not self.fits:
+            text += ", but not within their errors."
         else:
-            text += ", within their errors." if self.fits else ", but not within their errors."
+            text += "." if self.p_value is None else ", within their errors."
         if unseen := [p.key for p in self.parameters if not p.identifiable]:
             text += f" Not identifiable: {', '.join(unseen)}."
         return text + " Another optimum fits as well." * bool(self.other_optima)
@@ -136,7 +152,7 @@ class CalibrateResult(Result):
             ("log evidence", self.log_evidence),
         ]
         for name, rms in self.rms.items():
-            label = name.replace("_", " ") + UNITS[name]
+            label = label_of(name)
             quality += [
                 (f"rms, {label}", rms),
                 (f"leave-one-out rms, {label}", self.rms_left_out[name]),

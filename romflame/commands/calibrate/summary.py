@@ -8,54 +8,67 @@ from romflame.arrays import Reals
 from romflame.case.uncertain import Uncertain
 from romflame.commands.calibrate.fitting import Calibration
 from romflame.commands.calibrate.measurements import Row
-from romflame.commands.calibrate.result import CalibrateResult, Optimum, Parameter, Residual
+from romflame.commands.calibrate.result import CalibrateResult, Optimum, Parameter, Residual, words
 
 
 def summary_of(
     found: Calibration,
     rows: Sequence[Row],
-    numbers: Sequence[int],
     before: Reals | None,
     uncertain: Sequence[Uncertain],
 ) -> CalibrateResult:
-    """`rows` are in the order of the fit, and `numbers` are their positions in the table."""
+    """`rows` are in the order of the fit."""
     best, posterior, prior = found.best, found.posterior, found.best.problem.prior
     std = np.sqrt(np.diag(posterior.covariance))
     correlations = (posterior.covariance / np.outer(std, std)).clip(-1, 1)
     parameters = list(_parameters(found, std))
-    residuals = sorted(_residuals(found, rows, numbers, before), key=lambda each: each.row)
-    by_quantity = {name: [r for r in residuals if r.quantity == name] for name in found.quantities}
-    by_number = dict(zip(numbers, rows, strict=True))
-    worst = max(residuals, key=lambda each: abs(each.predicted - each.measured) / each.std)
-    misfit = (
-        f"The model cannot fit the measurements within their stated errors: the residuals are "
-        f"{posterior.inflation:.3g} times as large, and largest for the "
-        f"{worst.quantity.replace('_', ' ')} in {by_number[worst.row].place}. The intervals are "
-        "widened by that factor, but do not cover what the model lacks."
-    )
+    residuals = sorted(_residuals(found, rows, before), key=lambda each: each.row)
+    by_series = {name: [r for r in residuals if r.series == name] for name in found.series}
+    rows = sorted(rows, key=lambda row: row.number)
+    misfits = tuple(_misfits(found, residuals, rows))
     return CalibrateResult(
         parameters=tuple(parameters),
         correlations=correlations.tolist(),
         residuals=tuple(residuals),
-        points=tuple(by_number[number].point for number in sorted(numbers)),
+        points=tuple(row.point for row in rows),
         rms={
             name: _rms([r.predicted - r.measured for r in each]) or 0.0
-            for name, each in by_quantity.items()
+            for name, each in by_series.items()
         },
-        rms_left_out={name: _rms([r.left_out for r in each]) for name, each in by_quantity.items()},
+        rms_left_out={name: _rms([r.left_out for r in each]) for name, each in by_series.items()},
         chi_squared=best.cost,
         degrees_of_freedom=round(posterior.freedom.sum(), 2),
         p_value=found.chance,
-        fits=found.fits,
+        fits=not misfits,
         log_evidence=found.log_evidence,
         other_optima=tuple(
             Optimum(values=dict(zip(prior.keys, fit.x.tolist(), strict=True)), chi_squared=fit.cost)
             for fit in found.rivals
         ),
         uncertain=tuple(_joint(found, std, correlations, uncertain)),
-        failures=() if found.fits else (misfit,),
+        failures=misfits,
         warnings=tuple(_cautions(found, parameters, correlations, uncertain)),
     )
+
+
+def _misfits(
+    found: Calibration, residuals: Sequence[Residual], rows: Sequence[Row]
+) -> Iterator[str]:
+    ranked = sorted(residuals, key=lambda each: -abs(each.predicted - each.measured) / each.std)
+    if not found.fits:
+        yield (
+            "The model cannot fit the measurements within their stated errors: the residuals are "
+            f"{found.posterior.inflation:.3g} times as large, and largest for the "
+            f"{words(ranked[0].series)} in {rows[ranked[0].row].place}. The intervals are widened "
+            "by that factor, but do not cover what the model lacks."
+        )
+    for name in found.missed:
+        worst = next(each for each in ranked if each.series == name)
+        yield (
+            f"The model cannot fit the {words(name)} within any usual error: it gives "
+            f"{worst.predicted:.4g} for the {worst.measured:.4g} in {rows[worst.row].place}. Check "
+            f"the units and the bounds, or state errors that large as {worst.quantity}_std."
+        )
 
 
 def _parameters(found: Calibration, std: Reals) -> Iterator[Parameter]:
@@ -76,17 +89,17 @@ def _parameters(found: Calibration, std: Reals) -> Iterator[Parameter]:
         )
 
 
-def _residuals(
-    found: Calibration, rows: Sequence[Row], numbers: Sequence[int], before: Reals | None
-) -> Iterator[Residual]:
+def _residuals(found: Calibration, rows: Sequence[Row], before: Reals | None) -> Iterator[Residual]:
     problem, predicted = found.best.problem, found.best.prediction.values
-    owners = np.repeat(numbers, [len(row.values) for row in rows])
+    measured = [(row, quantity) for row in rows for quantity in row.values]
+    owners = np.array([row.number for row, _ in measured])
     left_out = found.posterior.left_out(owners) * problem.errors
-    for i, quantity in enumerate(found.quantities):
+    for i, (row, quantity) in enumerate(measured):
         least = 0 if quantity == "amplitude" else -np.inf  # below zero it only guides the fit
         yield Residual(
-            row=owners[i],
+            row=row.number,
             quantity=quantity,
+            probe=row.probe if quantity == "amplitude" else None,
             measured=problem.measured[i],
             std=problem.errors[i],
             predicted=max(predicted[i], least),
@@ -145,8 +158,8 @@ def _cautions(
     for name in found.assumed:
         size = found.best.problem.errors[found.unstated[name]][0]
         yield (
-            f"There are too few measurements to tell the error of the {name.replace('_', ' ')}, so "
-            f"the intervals assume {size:.3g}. State it as {name}_std."
+            f"There are too few measurements to tell the error of the {words(name)}, so the "
+            f"intervals assume {size:.3g}. State it as {name.split()[0]}_std."
         )
     if held := [value.key for value in uncertain if value.key not in keys]:
         yield (
