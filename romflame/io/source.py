@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
@@ -42,6 +42,9 @@ def _cell_range(text: str | None) -> CellRange:
 
 class DataFile(Settings):
     """A data file. Every key but `path` is needed only where a refusal asks for it."""
+
+    needs_numbers: ClassVar[bool] = True
+    """Whether a table of words alone is refused."""
 
     path: InputPath
     """The file, or a folder of OpenFOAM's output."""

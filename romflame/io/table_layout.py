@@ -108,6 +108,10 @@ def find_layout(
     stated = source.header if isinstance(source.header, int) else 0
     rows = [row for row in head if not row.is_comment and row.number > stated]
     suffixes, rows = _without_suffixes(rows)
+    if not (source.needs_numbers or any(is_number(cell) for row in rows for cell in row.cells)):
+        table = [row for row in head if row.number == stated] + rows
+        if len(table) > 1:
+            return TableLayout(table[0].cells, table[1].number)
     body = _Body([row for row in rows if row.number >= source.area.first_row])
     if stated:
         header = [row for row in head if row.number == stated]

@@ -61,7 +61,8 @@ _SIZES = {
     for kind, units in _KINDS.items()
 }
 _DECIBEL = "dB"
-_SPELLINGS = {_DECIBEL}.union(*_SIZES.values())
+_CELSIUS = ("°C", "degC", "celsius")
+_SPELLINGS = {_DECIBEL, *_CELSIUS}.union(*_SIZES.values())
 _BY_LOWER_CASE = {
     lower: [spelling for spelling in _SPELLINGS if spelling.lower() == lower]
     for lower in map(str.lower, _SPELLINGS)
@@ -153,6 +154,8 @@ def converted(values: NDArray[Any], written: str | None, wanted: str) -> NDArray
     source, target = _spelling(written), _spelling(wanted)
     if source == _DECIBEL and target in _SIZES["ratio"]:
         return converted(10 ** (values / 20), "1", wanted)
+    if source in _CELSIUS and target in _SIZES["temperature"]:
+        return values + 273.15
     kinds = [kind for kind, sizes in _SIZES.items() if target in sizes]
     kind = "rate" if target == "1/s" else next(iter(kinds), None)
     if kind is not None and target is not None and source in _SIZES[kind]:

@@ -15,7 +15,7 @@ from romflame.errors import InputError, choices, located
 from romflame.hooks import Registry, installed_registry
 from romflame.io import DataFile, Dataset, converted, read_dataset, split_unit
 from romflame.io.names import folded
-from romflame.settings import parse_value
+from romflame.settings import given_keys, parse_value, validated
 
 TableLike = str | Path | DataFile | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 """A data file, or in memory a dict of columns, a list of rows or a pandas DataFrame."""
@@ -23,6 +23,10 @@ TableLike = str | Path | DataFile | Mapping[str, Any] | Sequence[Mapping[str, An
 _REMARKS = ("name", "label", "note", "notes", "comment", "comments", "remarks")
 _NO_WORD = re.compile(r"[-+\d.,eE ]*|#.*")
 _SI_UNITS = ("1", "m", "m²", "m³", "s", "Hz", "K", "m/s", "Pa", "W", "rad")
+
+
+class _TableFile(DataFile):
+    needs_numbers = False  # its cells may all be names of files, or truth values
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,9 @@ class PointTable:
         """Columns that are neither case keys, nor remarks, nor among the `others` are refused."""
         path, files = None, tuple[Path, ...]()
         if isinstance(source, str | Path | DataFile):
-            dataset = read_dataset(source, (registry or installed_registry()).readers)
+            given = given_keys(source) if isinstance(source, DataFile) else {"path": source}
+            readers = (registry or installed_registry()).readers
+            dataset = read_dataset(validated(_TableFile, given), readers)
             path, files = dataset.path, dataset.files
             columns = [_column(dataset, name) for name in dataset.names]
             rows = range(max(len(column.cells) for column in columns))

@@ -91,3 +91,17 @@ def test_the_csv_of_a_sweep_carries_every_band(tmp_path):
         spread = result.points[0].spreads[name]
         ends = [row[f"{name}_lower"], row[f"{name}_upper"]]
         assert ends == pytest.approx([spread.lower, spread.upper])
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_table_may_hold_no_number_at_all(separator, tmp_path):
+    text = "record,acoustics.cold\na.wav,TRUE\nb.wav,false\n".replace(",", separator)
+    (tmp_path / "rows.csv").write_text(text)
+    table = PointTable.read(tmp_path / "rows.csv", others=["record"])
+    assert table.others["record"].cells == ["a.wav", "b.wav"]
+    assert table.points == [{"acoustics.cold": True}, {"acoustics.cold": False}]
+
+
+def test_a_temperature_may_be_in_degrees_celsius():
+    table = PointTable.read({"inlet.temperature [°C]": [20]})
+    assert table.points == [{"inlet.temperature": pytest.approx(293.15)}]
