@@ -5,6 +5,7 @@ from math import inf, log
 
 import numpy as np
 
+from romflame.arrays import Complexes
 from romflame.case.combustor import Combustor
 from romflame.flame.ensemble import MeanFlame
 from romflame.flame.history import HistoryFlame
@@ -16,11 +17,15 @@ from romflame.timedomain.stopping import earliest_verdict
 from romflame.timedomain.time_step import time_step
 
 
-def stepped_mode(combustor: Combustor, expected: complex) -> complex | None:
+def stepped_mode(
+    combustor: Combustor, expected: complex, shape: Complexes | None = None
+) -> complex | None:
     """s of the mode at about the `expected` frequency, from a run with the flames linearised.
 
     Saturation, noise and rounding all blur the small amplitudes of a real run. So each flame is
-    replaced by its own answer to a faint impulse.
+    replaced by its own answer to a faint impulse. Several flames, as in a ring, make clusters of
+    modes that no one signal tells apart, so their u are summed with the weights of the mode's
+    `shape`: its q at each flame.
     """
     dt = time_step(combustor)
     distinct = {id(model): model for model in combustor.flames}
@@ -34,6 +39,9 @@ def stepped_mode(combustor: Combustor, expected: complex) -> complex | None:
     simulation = Simulation(faint.running(dt=dt, duration=duration, start=None, kick=1e-4))
     simulation.run_to(duration, duration)
     signal, near = simulation.signal, expected.imag / (2 * np.pi)
+    if shape is not None and len(shape) > 1:
+        weights = (shape * shape[abs(shape).argmax()].conjugate()).real
+        signal = weights / (abs(weights).max() or 1) @ simulation.recorder.end[: len(shape)]
     if not near:
         means = [part.mean() for part in np.split(signal[-(len(signal) // 30) * 3 :], 3)]
         early, late = abs(np.diff(means))
