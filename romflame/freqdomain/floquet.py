@@ -186,6 +186,8 @@ def growing_on(
             break
     else:  # no error is small, and the least may be so by chance
         (_, hill), (error, _) = sorted(tried, key=lambda pair: pair[0])[:2]
+    # The neutral exponent and a slow one beside it err in opposite directions.
+    error *= 1 + thorough
     box = Box(complex(error, -0.007 * omega), omega * (1 + 0.503j))
     rivals: list[complex] = []
     for order in range(1 if loop.acoustics.order is None else loop.acoustics.sectors):

@@ -204,6 +204,10 @@ class Balance:
         by_amplitude = matrix[:, 1].copy()
         matrix[:, 1] = by_growth
         change = least_squares(matrix, -by_amplitude, 1e-6)[1]
+        if len(self.laws) == 1:
+            # A resonant harmonic can turn this estimate round. The sign of the Jacobian's own
+            # determinant is exact: it changes with each real Floquet exponent that passes 0.
+            change *= -np.linalg.slogdet(matrix)[0]
         return float(change * 2 * np.pi * self.start.frequency)
 
 
