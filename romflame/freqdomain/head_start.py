@@ -8,8 +8,9 @@ from romflame.freqdomain.eigenproblem import motions
 from romflame.freqdomain.linear_stability import LinearStability
 
 _AMPLITUDES = np.array([0.005, 0.01, 0.02, *np.geomspace(0.04, 0.8, 17)])
-_LARGEST_SHIFT = 0.8
-"""How far saturation may have moved the eigenvalue, as a share of its growth rate."""
+_LARGEST_LOSS, _LARGEST_SHIFT = 0.85, 2.0
+"""How far saturation may have lowered the growth rate, and moved the eigenvalue in any direction,
+as shares of the growth rate."""
 
 
 def head_start(rest: LinearStability) -> Start | None:
@@ -40,8 +41,12 @@ def head_start(rest: LinearStability) -> Start | None:
     transfers[:-1] += np.transpose(gains)
     with np.errstate(divide="ignore"):
         logs = loop.acoustics.log_determinant(np.r_[s.repeat(len(_AMPLITUDES)), beside], transfers)
-    shifts = 1e-3 * np.exp(logs.real[:-1] - logs.real[-1])
-    if not (count := int(np.cumprod(shifts < _LARGEST_SHIFT).sum())):
+    shifts = -1e-3 * np.exp(logs[:-1] - logs[-1])
+    used = np.maximum(-shifts.real / _LARGEST_LOSS, abs(shifts) / _LARGEST_SHIFT)
+    if not (count := int(np.cumprod(used < 1).sum())):
         return None
+    around = slice(count - 1, count + 1)
+    amplitude, shift = (np.interp(1, used[around], each[around]) for each in (_AMPLITUDES, shifts))
     pairs = tuple((z.real, z.imag) for z in q.tolist())
-    return Start(frequency=frequency[0], amplitude=_AMPLITUDES[count - 1], q=pairs)
+    frequency += shift.imag * s.real / (2 * np.pi)
+    return Start(frequency=frequency[0], amplitude=amplitude, q=pairs)

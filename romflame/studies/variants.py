@@ -24,6 +24,7 @@ from romflame.studies.parallel import Job, Outcome, Workers
 from romflame.version import __version__
 
 _NUMBER = re.compile(r"(?<![\w'])-?\d[\d.]*(e[-+]?\d+)?")
+_NO_CASE = Case.model_construct()
 
 
 class Variants:
@@ -82,7 +83,7 @@ def _is_plain(value: object) -> bool:
 
 def portable(combustor: Combustor) -> Combustor:
     """Without what only the sender needs."""
-    bare = Case.model_construct(run=combustor.case.run, source=combustor.case.source)
+    bare = _NO_CASE.model_copy(update={"run": combustor.case.run, "source": combustor.case.source})
     return replace(combustor, case=bare, provenance=type(combustor.provenance)())
 
 

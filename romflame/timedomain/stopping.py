@@ -28,11 +28,12 @@ _ENOUGH_EVIDENCE = {"irregular": 100, "limit_cycle": 40, "quasi_periodic": 40, "
 def earliest_verdict(combustor: Combustor, periods: int = 40) -> float:
     """When every disturbance is over, and has been through the flames and the ducts many times."""
     acoustics = combustor.acoustics
-    memory = max((model.traits.memory for model in combustor.models), default=0)
+    traits = [model.traits for model in combustor.models]
+    memory = max((each.memory + 2 * (each.delay or each.memory) for each in traits), default=0)
     switches = [tone.stop or tone.start for tone in acoustics.tones]
     quiet_from = kick_duration(acoustics) + max(switches, default=0)
     ramps = max((ramp.stop for ramp in combustor.case.run.ramps), default=0)
-    return ramps + 2 * quiet_from + 3 * memory + periods * acoustics.slowest_period
+    return ramps + 2 * quiet_from + memory + periods * acoustics.slowest_period
 
 
 def settle(
