@@ -10,6 +10,7 @@ import romflame
 from rigs import SATURATING, SUBCRITICAL, burner
 from romflame.commands.sweep import command as sweep_command
 from romflame.studies import parallel
+from romflame.timedomain.levelling import SETTLED
 
 LENGTHS = {"elements.plenum.length": np.linspace(0.2, 0.5, 8)}
 
@@ -196,7 +197,8 @@ def test_members_that_behave_differently_are_never_averaged():
     assert (result.probability.lower, result.probability.upper) == pytest.approx(
         (0.3755, 0.9638), abs=1e-3
     )
-    amplitudes = [run.amplitude for run in runs[:3]]
+    amplitudes = [sample["amplitude"] for sample in result.samples[:3]]
+    assert amplitudes == pytest.approx([run.amplitude for run in runs[:3]], rel=SETTLED)
     half = 4.3027 * np.std(amplitudes, ddof=1) * (4 / 3) ** 0.5
     assert result.amplitude.mean == pytest.approx(np.mean(amplitudes))
     assert result.amplitude.upper == pytest.approx(np.mean(amplitudes) + half, rel=1e-4)
