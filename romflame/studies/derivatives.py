@@ -18,6 +18,8 @@ from romflame.settings import Overrides
 
 _STEP = 2e-6
 """Relative. It balances the curvature of exp(-s τ) against the rounding in flame models."""
+_ACROSS_FITS = 0.02
+"""The same to either side, where the key has a table fitted anew: a fit is not smooth in it."""
 
 Load = Callable[[Overrides, Combustor], Combustor]
 """Builds the combustor with these further overrides, and may take its acoustics from another."""
@@ -48,15 +50,21 @@ class Derivatives:
             nudged = self.load({key: value + step}, self.combustor)
         except InputError:  # it stands at its upper limit
             nudged = self.load({key: value + (step := -step)}, self.combustor)
+        if _fit_errors(nudged) != _fit_errors(self.combustor):
+            wide = step * _ACROSS_FITS / _STEP
+            try:
+                return self._between(key, value - wide, value + wide)
+            except InputError:  # one of the two is beyond its limit
+                return self._between(key, value, value + wide)
         shifts = self.adjoint.derivatives(LinearLoop.of(nudged), step)
-        if shifts is None:
-            return self._beside(key, value, 10 * step)
+        if shifts is None:  # the equations change their form at this very value
+            return self._between(key, value + 10 * step, value + 20 * step)
         figures = [cycle.derivatives(nudged, step) for cycle in self.cycles]
         return shifts, np.reshape(figures, (-1, 2))
 
-    def _beside(self, key: str, value: float, step: float) -> tuple[Complexes, Reals]:
-        """From two solutions just beyond a value at which the equations change their form."""
-        near, far = (self.load({key: value + k * step}, self.combustor) for k in (1, 2))
+    def _between(self, key: str, low: float, high: float) -> tuple[Complexes, Reals]:
+        """From the solutions at two values of the key."""
+        near, far = (self.load({key: value}, self.combustor) for value in (low, high))
         start = Spectrum(self.roots, np.zeros(len(self.roots), int))
         first, second = (followed(LinearLoop.of(each), start) for each in (near, far))
         shifts = second.roots - first.roots if first and second else self.roots * np.nan
@@ -65,4 +73,10 @@ class Derivatives:
             before = cycle.moved_to(near)
             if before and (after := before.moved_to(far)):
                 figures[row] = after.figures - before.figures
-        return shifts / step, figures / step
+        return shifts / (high - low), figures / (high - low)
+
+
+def _fit_errors(combustor: Combustor) -> list[float]:
+    """Those of its measured ends and two-ports."""
+    facts = combustor.acoustics.facts
+    return [value for name, value in facts.items() if name.endswith("fit_rms_error")]

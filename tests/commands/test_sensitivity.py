@@ -92,6 +92,15 @@ def test_a_flame_that_is_linearised_by_stepping_has_smooth_derivatives(request):
     assert_matches_differences(romflame.load_case(case, chosen), result, **window)
 
 
+def test_the_new_fit_of_a_two_port_is_not_taken_for_a_derivative(tmp_path):
+    """Its matrix of p'/ρc and u' is given, so the areas beside it only weight its fit."""
+    from acoustics.test_two_port import S, columns, rig, swirler
+
+    case = rig(tmp_path / "matrix.csv", columns(swirler(S)))
+    result = romflame.sensitivity(case, keys=["elements.2.area"], max_frequency=700)
+    assert abs(derivatives(result, "elements.2.area") * 0.002 / 100).max() < 0.02
+
+
 def test_a_cycles_amplitude_has_the_derivatives_of_two_solutions():
     case, keys = burner(SATURATING), ["flames.model.saturation", "elements.plenum.length"]
     [cycle] = romflame.sensitivity(case, keys=keys, max_frequency=300).cycles
