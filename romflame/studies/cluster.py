@@ -64,4 +64,10 @@ class Cluster:
         )
 
     def close(self) -> None:
-        self._client.close()
+        # Dask logs a traceback when it is closed while it tries to connect again.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
