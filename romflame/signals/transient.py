@@ -65,8 +65,27 @@ class Transient:
         time = time - np.average(time, weights=amplitude**2)
         spread = np.linalg.norm(amplitude * time)
         error = np.linalg.norm(rest) / np.sqrt(freedom) / spread
+        # Noise that drives the mode makes it wander: each kick lives on in all that follows.
+        reach = np.cumsum((amplitude**2 * time)[::-1])[::-1] / (amplitude * spread**2 + 1e-300)
+        wander = _kick(rest) * np.linalg.norm(reach[1:])
+        chance = max(stdtrit(freedom, 0.975) * error, stdtrit(len(rest) - 1, 0.975) * wander)
         bend = np.polyfit(time, rest.real / amplitude, 2, w=amplitude)[0]
         change = 4 * bend * spread / np.linalg.norm(amplitude)
-        half, rate = float(np.hypot(stdtrit(freedom, 0.975) * error, change)), self.mode.real
-        frequency, frequency_error = self.mode.imag / (2 * np.pi), float(error) / (2 * np.pi)
+        half, rate = float(np.hypot(chance, change)), self.mode.real
+        frequency = self.mode.imag / (2 * np.pi)
+        frequency_error = float(max(error, wander)) / (2 * np.pi)
         return GrowthRate(rate, (rate - half, rate + half), "transient", frequency, frequency_error)
+
+
+def _kick(rest: Complexes) -> float:
+    """The likeliest rms step, along one axis, of a random walk that is seen through white noise."""
+    from scipy.fft import dct
+
+    # The fit has taken out the first two cosines.
+    power = abs(dct(rest, norm="ortho")[2:]) ** 2 / 2 + 1e-300
+    of_walk = 0.25 / np.sin(np.pi / 2 * np.arange(2, len(rest)) / len(rest)) ** 2
+    ratios = np.r_[0, np.logspace(-2, 3, 31)]
+    shapes = 1 + np.outer(ratios, of_walk)
+    white = (power / shapes).mean(axis=1)
+    best = (np.log(white) + np.log(shapes).mean(axis=1)).argmin()
+    return float(np.sqrt(ratios[best] * white[best]))

@@ -82,6 +82,19 @@ def test_a_ring_down_has_an_interval_too():
     assert max(np.ptp(result.growth_rate_interval) for result in results) < 2
 
 
+def test_the_interval_of_an_onset_allows_for_the_noise_that_drives_it():
+    results = []
+    for seed in range(30):
+        kicks = np.random.default_rng(seed).standard_normal((2000, 2)) @ [3e-4, 3e-4j]
+        mode = lfilter([1], [1, -np.exp((20 + 2j * np.pi * FREQUENCY) * DT)], kicks)
+        results.append(romflame.analyse((mode / np.hypot(1, abs(mode))).real, dt=DT))
+    told = [result for result in results if result.growth_rate is not None]
+    assert len(told) >= 15
+    assert all(result.growth_rate_interval[0] > 0 for result in told)
+    assert sum(not holds(result, 20) for result in told) <= 2
+    assert "growth rate at rest" in told[0].headline()
+
+
 @pytest.mark.parametrize(
     ("signal", "words"),
     [
