@@ -61,9 +61,10 @@ def _residuals(result: CalibrateResult, ax: "Axes") -> None:
         own = [each for each in result.residuals if each.series == name]
         table = np.array([(r.row, r.predicted - r.measured, r.left_out, r.std) for r in own], float)
         row, fitted, left_out, std = table[marks.thinned(np.arange(len(own)), 150)].T
-        x, shown = places[row.astype(int)], words(name)
-        ax.plot(x, fitted / std, "o", color=f"C{colour}", markersize=4, label=shown)
-        ax.plot(x, left_out / std, "_", color=f"C{colour}", label=f"{shown}, row left out")
+        x = places[row.astype(int)]
+        ax.plot(x, fitted / std, "o", color=f"C{colour}", markersize=4, label=words(name))
+        ax.plot(x, left_out / std, "_", color=f"C{colour}")
+    ax.plot([], [], "_", color=marks.GREY, label="row left out")
     marks.zero_line(ax)
     ax.set(xlabel=label, ylabel="residual (standard deviations)")
     marks.legend(ax)

@@ -58,4 +58,5 @@ def _profile(result: OptimiseResult, position: int, ax: "Axes") -> None:
     marks.zero_line(ax)
     scale = "log" if 0 < 10 * choice.low <= choice.high else "linear"
     ax.set(xlabel=labelled(choice.key), ylabel=f"worst {marks.GROWTH}", xscale=scale)
+    ax.tick_params(axis="x", which="minor", labelbottom=False)
     marks.legend(ax)

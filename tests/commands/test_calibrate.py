@@ -216,7 +216,7 @@ def test_a_row_may_name_a_record_and_the_case_file_works_from_another_folder(tmp
     pressure = lfilter([1], [1, -np.exp((-12 + 2j * np.pi * 100) * 5e-4)], kicks).real
     np.savez(tmp_path / "mic.npz", p=pressure, dt=5e-4)
     (tmp_path / "rows.csv").write_text(
-        "record,record.start [ms],acoustics.cold\nmic.npz,100,true\n"
+        "record,record.start [ms],acoustics.cold\nmic.npz,100,true\nTotal,,\n"
     )
     np.savetxt(tmp_path / "taps.csv", np.hanning(9))
     (tmp_path / "case.toml").write_text(
@@ -229,6 +229,7 @@ def test_a_row_may_name_a_record_and_the_case_file_works_from_another_folder(tmp
         'flames.y = { type = "fir", path = "taps.csv", dt = 1e-4 }\n'
     )
     files = [str(tmp_path / "case.toml"), str(tmp_path / "rows.csv"), "--flame", "y"]
+    files += ["--read", "range=:2"]
     fit = ["--fit", "elements.a.length", "--fit", "acoustics.damping=0:50"]
     with pytest.raises(SystemExit, match="0"):
         main(["calibrate", *files, *fit, "--out", str(tmp_path / "out"), "--json", "--no-report"])

@@ -215,7 +215,7 @@ def test_an_uncertain_value_gives_the_probability_beyond_its_threshold():
 
     threshold = brentq(growth, 0.5, 1)
     normal = {"key": "inlet.reflection", "mean": threshold + 0.02, "std": 0.02}
-    result = romflame.uncertainty(case | {"uncertain": [normal]}, samples=32)
+    result = romflame.uncertainty(case | {"uncertain": [normal]}, samples=32, workers=1)
     assert result.probability_unstable == pytest.approx(0.8413, abs=1 / 32)
     assert result.growth_rate.mean == pytest.approx(growth(threshold + 0.02), abs=0.1)
     assert result.amplitude is None
@@ -240,7 +240,7 @@ def test_uncertainty_needs_something_uncertain():
 def test_two_modes_that_share_their_frequencies_are_two_groups():
     case = burner(SATURATING | {"cutoff": 150, "saturation": None}, lengths=(0.3, 0.05), ratio=4)
     case["uncertain"] = [{"key": "elements.plenum.length", "low": 0.3, "high": 2.2}]
-    result = romflame.uncertainty(case, samples=64)
+    result = romflame.uncertainty(case, samples=64, workers=1)
     growing = [group for group in result.groups if group.state == "growing"]
     for group in growing:
         samples = [result.samples[i] for i in group.samples]

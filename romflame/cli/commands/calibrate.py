@@ -22,6 +22,10 @@ def calibrate(
         typer.Option(metavar="KEY[=LOW:HIGH]", help="Repeat for several. [default: [[uncertain]]]"),
     ] = None,
     starts: Annotated[int | None, typer.Option(help="[default: 4, and 2 for each key]")] = None,
+    read: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="How to read TABLE: sheet, range, decimal, ..."),
+    ] = None,
     flame: Flames = None,
     changes: Set = None,
     out: Out = None,
@@ -29,11 +33,14 @@ def calibrate(
     report: Figures = True,
 ) -> None:
     """Fit keys of a case to measured frequencies, growth rates and amplitudes."""
+    from romflame.io import DataFile
+    from romflame.settings import validated
+
     complete(
         romflame.CalibrateResult,
         lambda progress: romflame.calibrate(
             case,
-            table,
+            validated(DataFile, overrides(read) | {"path": table}),
             bounds(fit, "--fit") if fit else None,
             flame,
             overrides(changes),
