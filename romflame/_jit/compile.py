@@ -94,6 +94,6 @@ def interpreted(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile into each caller: for small helpers that only compiled code calls."""
+    """Compile into each caller: for small helpers that make and return no array."""
     bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(**bare, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**bare, **_OPTIONS, _nrt=False)(function))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from romflame._jit.calls import call_advance, call_output
-from romflame._jit.compile import inlined, jit
+from romflame._jit.compile import jit
 from romflame.acoustics.model import Acoustics
 from romflame.arrays import Reals
 from romflame.flame.interface import FlameModel
@@ -59,24 +59,24 @@ def acoustic_kernel(
     return Kernel(_output, _advance, parameters, size, parts=tuple(kernels_of(models, dt)))
 
 
-@inlined
+@jit
 def _array(parameters: Reals, index: int) -> Reals:
     at = len(parameters) - _ARRAYS - 2 + index
     return parameters[int(parameters[at]) : int(parameters[at + 1])]
 
 
-@inlined
+@jit
 def _places(parameters: Reals, index: int) -> Any:
     return _array(parameters, index).view(np.uint64)
 
 
-@inlined
+@jit
 def _sums(parameters: Reals, first: int) -> Any:
     targets, ends = _places(parameters, first), _places(parameters, first + 1)
     return targets, ends, _places(parameters, first + 2), _array(parameters, first + 3)
 
 
-@inlined
+@jit
 def _parts(parameters: Reals, state: Reals) -> tuple[int, Reals, Reals, Reals]:
     """The place of the count of steps, the two couplings, and the memory."""
     count = len(_array(parameters, _INPUTS)) + len(_array(parameters, _OUTPUTS))

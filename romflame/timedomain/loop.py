@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from romflame._jit.compile import jit
+from romflame._jit.compile import without_allocation
 from romflame.arrays import Integers, Reals
 from romflame.flame.kernel import advance_all, output_all
 from romflame.timedomain.coupling import (
@@ -37,7 +37,7 @@ class Loop(NamedTuple):
     counts: Integers
 
 
-@jit
+@without_allocation
 def take_steps(
     loop: Loop, sources: Reals, read: int, record: Reals, write: int, steps: int, limit: float
 ) -> int:

@@ -37,9 +37,16 @@ def earliest_verdict(combustor: Combustor, periods: int = 40) -> float:
 
 
 def settle(
-    simulation: Simulation, leader: complex | None, grows: bool, progress: Progress | None = None
+    simulation: Simulation,
+    leader: complex | None,
+    grows: bool,
+    progress: Progress | None = None,
+    hurried: bool = False,
 ) -> Verdict:
-    """`leader` is the leading mode of small amplitudes, which `grows` or not."""
+    """`leader` is the leading mode of small amplitudes, which `grows` or not.
+
+    If `hurried`, nobody looks at the signal, so a kick that dies away is not followed for long.
+    """
     combustor, settings = simulation.combustor, simulation.combustor.case.run
     if settings.duration:
         simulation.run_to(settings.duration, settings.duration, BLOWN_UP, progress)
@@ -52,6 +59,8 @@ def settle(
         time = earliest_verdict(combustor, 3 * BLOCK_PERIODS)
     elif grows and leader and not settings.start:
         time = max(time, log(1000) / leader.real)
+    elif hurried and from_rest and not grows:
+        time = earliest_verdict(combustor, BLOCK_PERIODS)
     elif settings.noise and leader and leader.real < 0:
         time += _DECAYS_FOR_A_LEVEL / -leader.real
     period = max(combustor.acoustics.slowest_period, 2 * pi / ((leader or 0).imag or inf))

@@ -33,7 +33,7 @@ def simulate(
     with located(combustor.case.source):
         start = head_start(rest) if hurried else None
         started = combustor.running(start=start) if start else combustor
-        simulation, verdict = _stepped(started, rest, progress)
+        simulation, verdict = _stepped(started, rest, progress, hurried)
         lasts = len(rest.growing) or not (combustor.disturbed and verdict.state in _OSCILLATING)
         if not lasts and _dies_undisturbed(result_of(simulation, verdict, None, []), rest):
             noisy = combustor.case.run.noise and rest.leader
@@ -52,7 +52,7 @@ def simulate(
 
 
 def _stepped(
-    combustor: Combustor, rest: LinearStability, progress: Progress | None
+    combustor: Combustor, rest: LinearStability, progress: Progress | None, hurried: bool = False
 ) -> tuple[Simulation, Verdict]:
     """Once more with a finer step, if the oscillation found is too fast for the first.
 
@@ -60,12 +60,12 @@ def _stepped(
     periodic is believed only if its fourth harmonic is resolved too.
     """
     simulation, settings = Simulation(combustor, initial_condition(combustor)), combustor.case.run
-    verdict = settle(simulation, rest.leader, bool(len(rest.growing)), progress)
+    verdict = settle(simulation, rest.leader, bool(len(rest.growing)), progress, hurried)
     if settings.dt or settings.noise or not (verdict.frequency and verdict.window):
         return simulation, verdict
     harmonic = 1 if verdict.state in ("limit_cycle", "growing", "stable") else 4
     if dt := finer_step(simulation.dt, harmonic * verdict.frequency, settings.tolerance):
-        return _stepped(combustor.running(dt=dt), rest, progress)
+        return _stepped(combustor.running(dt=dt), rest, progress, hurried)
     return simulation, verdict
 
 
