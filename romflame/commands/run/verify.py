@@ -7,6 +7,7 @@ from romflame.case.combustor import Combustor
 from romflame.commands.cycles import Cycle, cycles
 from romflame.commands.run.outcomes import simulate
 from romflame.commands.run.result import RunResult
+from romflame.freqdomain.eigenproblem import motions
 from romflame.freqdomain.harmonic_balance import Orbit
 from romflame.freqdomain.linear_stability import LinearStability
 from romflame.results.agreement import Agreement
@@ -48,7 +49,9 @@ def against_modes(combustor: Combustor, rest: LinearStability) -> list[Agreement
     if not len(roots):
         return []
     leader = complex(roots[roots.real.argmax()])
-    stepped, tolerance = stepped_mode(combustor, leader), 0.25 + 0.02 * abs(leader.real)
+    q = motions(rest.loop, np.array([leader]))[0, rest.loop.acoustics.size :]
+    stepped = stepped_mode(combustor, leader, q[: len(combustor.flames)])
+    tolerance = 0.25 + 0.02 * abs(leader.real)
     found = None if stepped is None else stepped.real
     return [Agreement.of("growth rate", "modes", found, leader.real, tolerance, scale=1.0)]
 
