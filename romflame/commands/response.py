@@ -1,6 +1,7 @@
 """`response`: the describing function and higher harmonics of any flame model."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -122,7 +123,10 @@ def default_amplitudes(traits: Traits) -> Reals:
 
 
 def _between(name: str, values: ArrayLike, limits: tuple[float, float], unit: str = "") -> Reals:
-    array = np.asarray(values, float).ravel()
+    array = np.asarray(values, object).ravel()
+    if odd := [each for each in array if isinstance(each, bool) or not isinstance(each, Real)]:
+        raise InputError(f"{name}: expected numbers, found {odd[0]!r}")
+    array = array.astype(float)
     wrong = array[~((array >= limits[0]) & (array <= limits[1]))]
     if len(wrong) or not len(array):
         raise InputError(
@@ -209,17 +213,26 @@ def response(
         arrays["members"] = Variable(each, ("member", "amplitude", "frequency"))
     flat = [values.reshape(f.size * a.size, *values.shape[2:]) for values in columns.values()]
     rows = zip(*(values.tolist() for values in flat), strict=True)
-    cautions = [outside_band(name, traits, value) for value in (f.min(), f.max())]
-    cautions += [outside_range(name, traits, value) for value in (a.min(), a.max())]
     return ResponseResult(
         points=tuple(ResponsePoint(**dict(zip(columns, row, strict=True))) for row in rows),
         flame=FlameReport.of(
             name, traits, members[0].kernel(traits.dt or 1 / (32 * (traits.band or 1000)))
         ),
-        warnings=distinct(*traits.warnings, *cautions),
+        warnings=distinct(*traits.warnings, *_beyond_the_evidence(name, traits, f, a)),
         provenance=provenance,
         arrays=arrays,
     )
+
+
+def _beyond_the_evidence(name: str, traits: Traits, f: Reals, a: Reals) -> list[str | None]:
+    """The first and the last frequency outside the coverage, and such an amplitude at each end."""
+    frequencies = f.tolist()
+    outside = [each for each in frequencies if not traits.coverage.amplitudes_at(each)]
+    found = [outside_band(name, traits, edge(outside)) for edge in (min, max) if outside]
+    for amplitude in a.min(), a.max():
+        texts = (outside_range(name, traits, amplitude, each) for each in frequencies)
+        found.append(next(filter(None, texts), None))
+    return found
 
 
 def _share(

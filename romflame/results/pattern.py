@@ -80,7 +80,7 @@ class Pattern(Record):
 
 def loudest(waves: Complexes) -> int:
     """The first of those that are about equally loud."""
-    return int(np.argmax(abs(waves) >= 0.99 * abs(waves).max()))
+    return int(np.argmax(abs(waves) >= 0.998 * abs(waves).max()))
 
 
 def pattern_of(acoustics: Acoustics, fundamentals: Complexes) -> Pattern | None:

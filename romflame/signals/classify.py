@@ -33,6 +33,8 @@ State = Literal[
     "unsettled",
     "undetermined",
 ]
+OSCILLATING = ("limit_cycle", "quasi_periodic", "irregular")
+"""The states of an oscillation that lasts."""
 
 _LONGEST_SPECTRUM = 1 << 16
 
@@ -115,7 +117,8 @@ class _Judge:
         if trend.kind == "random" and self._deterministic:
             return replace(found, state="irregular", evidence=trend.independent)
         if trend.kind == "unclear":
-            return replace(found, window=latest)
+            scattered = not self._deterministic and trend.independent > 6
+            return found if scattered else replace(found, window=latest)
         evidence = trend.independent if trend.kind == "random" else np.inf
         return Verdict("stable", leader.frequency, evidence=evidence)
 
@@ -141,9 +144,11 @@ class _Judge:
             later = self._lines(signal[-length:]) if length > 64 else []
             if later and (not lines or later[0].height > 2 * lines[0].height):
                 lines = later
+        # A slow oscillation may hide behind fainter lines that the stretch does resolve. In a
+        # record, a drift may be far larger than either.
+        share = 0.2 if self._deterministic else 0.02
         for length in (third * 3, third * 24, len(signal)):
-            # A slow oscillation may hide behind fainter lines that the stretch does resolve.
-            if lines and lines[0].height > 0.02 * signal[-third:].std():
+            if lines and lines[0].height > share * signal[-third:].std():
                 break
             if third < (length := min(length, len(signal))):
                 third, lines = length, self._lines(signal[-length:]) or lines
@@ -174,10 +179,12 @@ class _Judge:
         typical = np.sqrt(power @ spectrum.frequencies**2 / power.sum())
         frequency = float(peaks[0] if len(peaks) else typical)
         if self._deterministic or is_chaotic(signal[len(signal) // 6 :], self.dt, frequency):
+            blocks = len(recent) * self.dt * frequency / BLOCK_PERIODS
+            if blocks < 3:
+                return Verdict("unsettled")
             settled = recent.std() > 0.5 * signal[: -len(recent)][-len(recent) :].std()
-            periods = len(recent) * self.dt * frequency / BLOCK_PERIODS
             state: State = "irregular" if settled else "unsettled"
-            return Verdict(state, frequency, len(recent), evidence=periods)
+            return Verdict(state, frequency, len(recent), evidence=blocks)
         return Verdict("stable", frequency if len(peaks) else None)
 
     def _with_other_lines(
@@ -254,7 +261,8 @@ def has_blown_up(signal: Reals) -> bool:
     departure /= abs(departure).max()
     levels = block_rms(departure, max(len(signal) // 100, 16))
     usual = float(np.median(levels))
-    if abs(departure[-len(signal) // 100 :]).max() < 100 * max(usual, np.median(abs(departure))):
+    # The very last samples decide, since a glitch passes and a solver does not recover.
+    if abs(departure[-4:]).max() < 100 * max(usual, np.median(abs(departure))):
         return False
     rise = departure[np.argmax(abs(departure) > 0.01) :]
     crossings = np.count_nonzero(np.diff(rise > 0))

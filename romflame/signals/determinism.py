@@ -24,7 +24,9 @@ def is_chaotic(signal: Reals, dt: float, frequency: float) -> bool:
     count, period = int((len(recent) - 1) * dt / step), round(1 / (frequency * step))
     if count < 40 * period + 24:
         return False
-    values = resampled(recent, dt, step, 0.0, count)[12:-12]
+    recent = recent - np.median(recent)
+    bound = 2 * np.quantile(abs(recent), 0.99)  # one glitch would spoil the linear filter
+    values = resampled(recent.clip(-bound, bound), dt, step, 0.0, count)[12:-12]
     windows = sliding_window_view((values - values.mean()) / values.std(), 5 * period)
     past, future = windows[:, : 4 * period], windows[:, -1]
     linear_error = future - past @ np.linalg.lstsq(past, future)[0]

@@ -33,24 +33,35 @@ def mains_line(signal: Reals, dt: float) -> Line | None:
 
 def without_hum(signal: Reals, dt: float, mains: Line) -> Reals | None:
     """The rest of a signal, or None if it holds only this line, its harmonics and a floor."""
-    spectrum, time = Spectrum.of(signal, dt), np.arange(len(signal)) * dt
+    spectrum = Spectrum.of(signal, dt)
     lines = spectrum.significant(1e-4 * mains.height)
     frequency = Envelope.of(signal, dt, mains.frequency, block=_BLOCK).frequency
-    # A much taller line is the combustor's own, even if it lies on a harmonic.
-    orders = {
-        order
-        for line in lines
-        if abs(line.frequency - (order := round(line.frequency / frequency)) * frequency)
-        < spectrum.resolution / 2 + order * 0.02
-        and line.height < mains.height * (2 if order <= 3 else 0.5)
+    on_harmonics = {
+        order: line
+        for line in reversed(lines)
+        if (order := round(line.frequency / frequency))
+        and abs(line.frequency - order * frequency) < spectrum.resolution / 2 + order * 0.02
     }
-    rest = signal.copy()
-    for order in sorted(orders - {0}):
-        hum = Envelope.of(signal, dt, order * frequency, block=_BLOCK)
-        slow = np.interp(
-            time, hum.time, hum.values[:, 0] * np.exp(-2j * np.pi * hum.carrier * hum.time)
-        )
-        rest -= (slow * np.exp(2j * np.pi * hum.carrier * time)).real
+    tall = {
+        order: line
+        for order, line in on_harmonics.items()
+        if line.height > mains.height * (1 if order <= 3 else 0.5) and order > 1
+    }
+    rest = _without(signal, dt, [order * frequency for order in on_harmonics.keys() - tall])
+    if tall:
+        # A tall line on a harmonic is the combustor's own if it slips against the mains, or if it
+        # is much taller than the hum and nothing else in the record is louder.
+        bare = _without(rest, dt, [line.frequency for line in tall.values()])
+        loudest = block_rms(bare, round(1 / (frequency * dt))).max(initial=0)
+        error = 4 * np.sqrt(mains.noise * spectrum.resolution) / mains.height
+        slips = {k: abs(x.frequency - k * frequency) / spectrum.resolution for k, x in tall.items()}
+        of_the_hum = [
+            order * frequency
+            for order, line in tall.items()
+            if slips[order] < 0.02 + order * error
+            and line.height < max(2 * mains.height * (order <= 3), loudest / 2)
+        ]
+        rest = _without(rest, dt, of_the_hum)
     # A taper hides the ends of a record, which is where a ring-down or an onset is.
     parts = [
         rest,
@@ -67,6 +78,16 @@ def without_hum(signal: Reals, dt: float, mains: Line) -> Reals | None:
     return rest if others or loudest > 0.25 * mains.height else None
 
 
+def _without(signal: Reals, dt: float, frequencies: list[float]) -> Reals:
+    """The signal less its steady lines at these frequencies."""
+    rest, time = signal.copy(), np.arange(len(signal)) * dt
+    for frequency in frequencies:
+        line = Envelope.of(signal, dt, frequency, block=_BLOCK)
+        at_rest = line.values[:, 0] * np.exp(-2j * np.pi * frequency * line.time)
+        rest -= (np.interp(time, line.time, at_rest) * np.exp(2j * np.pi * frequency * time)).real
+    return rest
+
+
 def whine(signal: Reals, dt: float) -> Line | None:
     """A line with under four samples to a period, far above a slower one.
 
@@ -77,7 +98,15 @@ def whine(signal: Reals, dt: float) -> Line | None:
     lines = [
         line for part in parts for line in Spectrum.of(part, dt).significant(0.002 * part.std())
     ]
-    fast = next((line for line in lines if line.frequency * dt > 0.25), None)
+    if not lines:
+        return None
+    tallest, reach = lines[0].frequency, 1 / (len(recent) * dt)
+    of_a_cycle = [
+        line
+        for line in lines
+        if line.frequency > 1.5 * tallest and abs(math.remainder(line.frequency, tallest)) < reach
+    ]
+    fast = next((x for x in lines if x.frequency * dt > 0.25 and x not in of_a_cycle), None)
     if fast is None or fast.height**2 / 2 > 0.8 * recent.var():
         return None
     slowest = min([*broad_peaks(recent, dt, 2048), *(line.frequency for line in lines)])

@@ -10,7 +10,7 @@ from romflame.signals.classify import Verdict, classify, has_blown_up
 from romflame.signals.damped_modes import ring_down, rising_part, strongest_modes
 from romflame.signals.envelope import BLOCK_PERIODS, Envelope
 from romflame.signals.interference import mains_line, whine, without_hum
-from romflame.signals.spectrum import block_rms
+from romflame.signals.spectrum import Line, block_rms
 from romflame.signals.transient import Transient
 
 
@@ -31,12 +31,14 @@ class Reading(NamedTuple):
     ended: Ended | None = None
     transient: Transient | None = None
     """The ring-down or the onset that the growth rate was taken from."""
+    caveats: tuple[str, ...] = ()
+    """Those notes that the headline must give: what was left out is as loud as the rest."""
 
 
 def judge_record(signal: Reals, dt: float) -> Reading:
     if has_blown_up(signal):
         return Reading(Verdict("diverged"), signal)
-    notes = []
+    notes, left_out = [], []
     if mains := mains_line(signal, dt):
         found = f"{mains.frequency:.4g} Hz, of amplitude {mains.height:.3g}"
         if (rest := without_hum(signal, dt, mains)) is None:
@@ -44,28 +46,50 @@ def judge_record(signal: Reals, dt: float) -> Reading:
         else:
             notes.append(f"Mains hum at {found}, was left out with its harmonics.")
             signal = rest
-    if not (fast := whine(signal, dt)):
-        verdict = classify(signal, dt)
-    else:
+            left_out.append((mains, notes[-1]))
+    if (fast := whine(signal, dt)) and (beneath := _beneath(fast, signal, dt)):
+        verdict = beneath
         notes.append(
             f"The line at {fast.frequency:.5g} Hz has under four samples to a period, and was left "
             "out as interference. Choose it with `band` if it is the oscillation of interest."
         )
-        verdict = classify(signal, dt, max_frequency=0.25 / dt)
-        sizes = verdict.harmonics([signal], dt, 1)
-        # What is lost under the instrument's own noise is no limit cycle.
-        if (
-            sizes is not None
-            and abs(sizes[0, 0]) ** 2 / 2 < 0.2 * signal.var() < 2 * fast.height**2
-        ):
-            verdict = Verdict("stable", verdict.frequency, evidence=len(signal))
+        left_out.append((fast, notes[-1]))
+    else:
+        verdict = classify(signal, dt)
+    if verdict.state == "limit_cycle" and _comes_in_bursts(signal, dt, verdict):
+        verdict = replace(verdict, state="irregular")
     transient = (_decay if verdict.state == "stable" else _rise)(signal, dt, verdict)
     if transient:
         mode = transient.mode
         frequency = verdict.frequency if verdict.window else mode.imag / (2 * np.pi)
         verdict = replace(verdict, frequency=frequency, growth_rate=mode.real)
     ended = _ended(signal, dt, verdict.frequency) if verdict.state == "stable" else None
-    return Reading(verdict, signal, tuple(notes), ended, transient)
+    caveats = tuple(note for line, note in left_out if line.height > 0.6 * signal.std())
+    return Reading(verdict, signal, tuple(notes), ended, transient, caveats)
+
+
+def _beneath(fast: Line, signal: Reals, dt: float) -> Verdict | None:
+    """The verdict without a whine; None if that is rather the stronger of two oscillations."""
+    verdict = classify(signal, dt, max_frequency=0.25 / dt)
+    if (sizes := verdict.harmonics([signal], dt, 1)) is None:
+        return verdict
+    size = abs(sizes[0, 0])
+    # What is lost under the instrument's own noise is no limit cycle.
+    if size**2 / 2 < 0.2 * signal.var() < 2 * fast.height**2:
+        return Verdict("stable", verdict.frequency, evidence=len(signal))
+    return None if verdict.state == "limit_cycle" and size < fast.height else verdict
+
+
+def _comes_in_bursts(signal: Reals, dt: float, verdict: Verdict) -> bool:
+    """Whether the oscillation at the end is just the last of several that came and went."""
+    if not verdict.frequency or 4 * verdict.window > len(signal):
+        return False
+    amplitude = Envelope.of(signal, dt, verdict.frequency, block=verdict.block).amplitude
+    level = amplitude / amplitude[-1]
+    decided = np.flatnonzero((level > 0.7) | (level < 0.2))
+    switches = decided[1:][np.diff(level[decided] > 0.7)]
+    spells = np.diff([*switches, len(level)])
+    return bool(len(spells) >= 6 and spells[-1] < 3 * spells[:-1].max())
 
 
 def _final_level(signal: Reals) -> float:

@@ -38,8 +38,9 @@ def trend_of(amplitude: Reals, deterministic: bool, precision: float) -> Trend:
     # Three standard errors of such a difference; more where few points stand behind the error.
     margin = (3 + 30 / count) * scatter * np.sqrt(6 / count)
     drift = DRIFT if deterministic else MEASURED_DRIFT
-    # Without any noise a steady rate is growth, however slow: nothing could make it drift.
-    allowed = min(drift, 1000 * scatter) * len(level) / len(amplitude) + precision
+    # Without any noise a constant rate is growth, however slow. A drift bends the logarithm.
+    bend = 0 if deterministic else float((detrended(level, 1) - residual).std())
+    allowed = min(drift, 1000 * scatter + 10_000 * bend) * len(level) / len(amplitude) + precision
     flat = np.ptp(_means(level, 6)) < allowed + (
         min(margin, DRIFT) if deterministic else 1.5 * margin
     )

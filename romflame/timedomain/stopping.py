@@ -63,6 +63,7 @@ def settle(
         time = earliest_verdict(combustor, BLOCK_PERIODS)
     elif settings.noise and leader and leader.real < 0:
         time += _DECAYS_FOR_A_LEVEL / -leader.real
+    time = max(time, simulation.time)
     period = max(combustor.acoustics.slowest_period, 2 * pi / ((leader or 0).imag or inf))
     block = ceil(BLOCK_PERIODS * period / simulation.dt)
     can_level = not (settings.noise or combustor.linear)

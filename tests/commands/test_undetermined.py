@@ -136,7 +136,9 @@ def test_the_headline_names_a_strong_harmonic_above_the_band():
 
 
 def test_a_bistable_rig_lists_its_other_outcome_either_way():
-    threshold, cycle = sorted(c.amplitude for c in romflame.cycles(burner(SUBCRITICAL)).cycles)[:2]
+    threshold, cycle = sorted(
+        c.amplitude for c in romflame.cycles(burner(SUBCRITICAL), max_amplitude=1.5).cycles
+    )[:2]
     resting = romflame.run(burner(SUBCRITICAL))
     [other] = resting.alternatives
     assert (resting.state, other.state) == ("stable", "limit_cycle")
@@ -218,3 +220,71 @@ def test_uncertainty_counts_only_samples_that_ran():
     result = romflame.uncertainty(burner(SATURATING, uncertain=uncertain), samples=8, workers=1)
     assert "of 6 samples" in result.headline()
     assert "2 more could not be run" in result.headline()
+
+
+INVADED = {
+    "inlet": {"temperature": 293.0, "velocity": 1.1437, "reflection": 0.7445},
+    "outlet": {"reflection": "unflanged"},
+    "acoustics": {"damping": 23.733},
+    "elements": [
+        duct(0.5625, 0.027696),
+        {"type": "flame", "temperature": 1810.46, "model": "f"},
+        duct(0.11271, 0.026326),
+    ],
+    "flames": {
+        "f": {
+            "type": "g_equation",
+            "convection_ratio": 1.77,
+            "velocity": 1.2721,
+            "flame_speed": 0.32297,
+        }
+    },
+    "run": {"max_duration": 10.0},
+}
+"""A mode near 445 Hz decays at rest, and grows slowly on top of the first cycle."""
+
+
+def test_a_run_does_not_end_on_a_cycle_that_a_faint_mode_invades():
+    result = romflame.run(INVADED)
+    assert result.state == "quasi_periodic"
+    assert result.second_frequency == pytest.approx(445, rel=0.005)
+    short = romflame.run(INVADED, overrides={"run.max_duration": 1.7})
+    assert "It may not last: a mode at 444" in short.headline()
+
+
+def test_the_amplitude_of_a_noisy_run_is_not_that_of_its_last_periods():
+    flame = {"type": "n_tau", "n": 0.5, "tau": 0.0031, "cutoff": 90.0, "saturation": 0.08}
+    case = burner(flame, 0.9, -0.85, (0.35, 0.65), 3.0)
+    quiet = romflame.run(case).amplitude
+    for seed in range(4):
+        result = romflame.run(case, overrides={"run": {"noise": 0.1, "duration": 3, "seed": seed}})
+        assert result.amplitude == pytest.approx(quiet, rel=0.15)
+        assert not result.alternatives
+
+
+@pytest.mark.parametrize("duration", [0.02, 0.1])
+def test_a_run_of_a_few_periods_names_neither_chaos_nor_a_harmonic(duration):
+    flame = {"type": "n_tau", "n": 1.2, "tau": 0.0031, "cutoff": 200.0, "saturation": 0.3}
+    case = burner(flame, 0.9, -0.85, (0.35, 0.65), 3.0)
+    result = romflame.run(case, overrides={"run.duration": duration})
+    assert result.state in ("growing", "unsettled")
+    assert result.frequency in (None, pytest.approx(romflame.run(case).frequency, rel=0.06))
+
+
+def test_rest_is_no_alternative_if_a_mode_above_the_limit_takes_over():
+    result = romflame.run(burner(SATURATING, run={"max_frequency": 90.0}))
+    assert (result.state, result.alternatives) == ("unsettled", ())
+
+
+def test_a_growth_rate_from_large_amplitudes_is_called_extrapolated(table):
+    result = romflame.run(table(amplitude=np.array([0.12, 0.3, 0.6, 1.2])))
+    assert any("growth rate is extrapolated" in text for text in result.warnings)
+
+
+def test_response_says_where_a_table_has_a_hole(table):
+    case = table(frequency=np.r_[10:91:10, 190:501:10] * 1.0)
+    [warning] = romflame.response(case, [50, 140, 300], 0.3).warnings
+    assert warning.startswith("140 Hz lies outside")
+    for wrong in (True, "high"):
+        with pytest.raises(romflame.InputError, match="frequency: expected numbers"):
+            romflame.response(case, wrong)

@@ -305,3 +305,37 @@ def test_a_faint_line_counts_as_growing_only_above_the_steady_aliases(height, st
     result = judged(cycle + swelling)
     assert result.state == state
     assert state == "unsettled" or result.frequency == pytest.approx(198.7, rel=1e-5)
+
+
+@pytest.mark.parametrize("drift", [0.03, -0.03])
+def test_a_cycle_that_drifts_without_any_noise(drift):
+    assert judged((1 + drift * T / 3) * tone(271)).state == "limit_cycle"
+
+
+def test_hum_whose_third_harmonic_is_its_tallest():
+    hum = 0.002 * tone(50.02) + 0.006 * tone(150.06)
+    ring = judged(np.exp(-9 * T) * tone(233) + hum)
+    assert (ring.state, ring.growth_rate) == ("stable", pytest.approx(-9, rel=0.01))
+    assert judged(tone(233) + hum).state == "limit_cycle"
+
+
+def test_a_cycle_that_slips_against_a_harmonic_of_strong_hum():
+    result = judged(tone(150.1) + 0.6 * tone(50.01) + 0.01 * noise(0))
+    assert (result.state, result.amplitude) == ("limit_cycle", pytest.approx(1, rel=0.01))
+
+
+def test_neither_a_screech_nor_a_harmonic_is_a_whine():
+    both = judged(tone(2800) + 0.6 * tone(203) + 0.01 * noise(0))
+    assert (both.state, both.frequency) == ("quasi_periodic", pytest.approx(2800, rel=1e-4))
+    assert not judged(tone(173).clip(-0.6, 0.6) + 0.001 * noise(0)).warnings
+
+
+def test_a_glitch_near_the_end_is_no_blow_up():
+    signal = tone(173) + 0.01 * noise(0)
+    signal[-100] += 300
+    assert judged(signal).state in ("limit_cycle", "unsettled")
+
+
+def test_a_record_that_ends_in_one_of_many_bursts_is_no_limit_cycle():
+    on = np.interp(T, np.linspace(0, 3, 24), [int(bit) for bit in "001100011000011100100111"])
+    assert judged(on * tone(400) + 0.02 * noise(0)).state == "irregular"

@@ -16,8 +16,8 @@ from romflame.case.combustor import Combustor
 from romflame.commands.force.waveform import USUAL_WEAK_SHARE, Focus
 from romflame.flame.describing_function import rough_gains
 from romflame.flame.interface import FlameModel
-from romflame.freqdomain.linear_stability import plausible_gains
 from romflame.freqdomain.system_matrix import AcousticResponse
+from romflame.freqdomain.undetermined import plausible_gains
 
 _EVERYWHERE = 0.25
 """The share of the time that is spread over the whole band, in case the rig is not as modelled."""

@@ -8,7 +8,9 @@ from pydantic import Field
 from romflame.case.combustor import Combustor
 from romflame.commands.run.levels import level_table, levels
 from romflame.commands.run.ramps import Transition, transition_tables
+from romflame.flame.traits import Traits
 from romflame.freqdomain.same_mode import is_same_mode
+from romflame.freqdomain.undetermined import NEAR_REST
 from romflame.io.result_file import Variable
 from romflame.page.tables import Table, fact_tables
 from romflame.results.agreement import Agreement, against_reference, agreement_tables, complaints
@@ -24,10 +26,13 @@ from romflame.results.geometry import Geometry, geometry_of
 from romflame.results.oscillation import OscillationResult, measured, named_harmonics, signal_units
 from romflame.results.pattern import Pattern, pattern_of
 from romflame.results.result import Record, distinct
-from romflame.signals.classify import State, Verdict
+from romflame.signals.classify import OSCILLATING, State, Verdict
 from romflame.timedomain.loop import UNRESOLVED
 from romflame.timedomain.simulation import Simulation
 from romflame.timedomain.stopping import too_high
+
+_NAMED = 4
+"""How many other outcomes the headline spells out."""
 
 
 class Alternative(Record):
@@ -47,10 +52,10 @@ class Alternative(Record):
     """Its shape around a ring."""
 
     def __str__(self) -> str:
-        if not self.frequency:
-            return "rest"
-        trigger = f" (triggered from {self.threshold:.3g})" if self.threshold else ""
         beyond = "" if self.in_range else " (extrapolated)"
+        if not self.frequency:
+            return f"rest{beyond}"
+        trigger = f" (triggered from {self.threshold:.3g})" if self.threshold else ""
         shape = f", {self.pattern}" if self.pattern else ""
         return f"{self.frequency:.5g} Hz, amplitude {self.amplitude:.3g}{shape}{trigger}{beyond}"
 
@@ -99,9 +104,9 @@ class RunResult(OscillationResult):
         if self.rms and self.state == "stable":
             sentences.append(f"Noise keeps {self.judged} at {self.rms[self.judged]:.3g} rms.")
         if self.alternatives:
-            sentences.append(
-                f"It can also settle at {'; or at '.join(map(str, self.alternatives))}."
-            )
+            named, more = self.alternatives[:_NAMED], len(self.alternatives[_NAMED:])
+            places = [*map(str, named), *[f"{more} more"] * bool(more)]
+            sentences.append(f"It can also settle at {'; or at '.join(places)}.")
         return " ".join([*sentences, *self.caveats])
 
     def tables(self) -> list[Table]:
@@ -151,13 +156,15 @@ def result_of(
     fields["growth_rate"] = leader and leader.real
     beyond_limit = too_high(simulation) if verdict.state == "unsettled" else None
     reports, failures = {}, [*doubts, _too_high(combustor, beyond_limit)]
-    beyond, caveats = list[str | None](), list[str | None]()
+    beyond, caveats, notes = list[str | None](), [_unresolved(simulation)], list[str | None]()
     for i, (port, model) in enumerate(zip(acoustics.flames, combustor.flames, strict=True)):
         name, traits, frequency = port.model, model.traits, verdict.frequency
         reports[port.name] = flame_report(
             name, traits, simulation.kernels[i], recorder.end[i], envelope[i], dt
         )
         caveats += traits.caveats
+        if leader and not doubts:
+            notes.append(_not_at_rest(name, traits, leader.imag / (2 * np.pi)))
         if frequency and verdict.state != "stable":
             failures.append(outside_band(name, traits, frequency))
         if frequency and "harmonics" in fields and verdict.state != "growing":
@@ -203,6 +210,7 @@ def result_of(
             *combustor.all_warnings,
             *beyond,
             *(text for text in caveats if text not in own),
+            *one_of_each_kind(notes),
             *_cautions(simulation, verdict, leader),
         ),
         provenance=combustor.provenance,
@@ -219,7 +227,27 @@ def _too_high(combustor: Combustor, frequency: float | None) -> str | None:
     return (
         f"An oscillation at {frequency:.5g} Hz took over, above run.max_frequency "
         f"({combustor.acoustics.max_frequency:.5g} Hz), where the acoustic model ends. "
-        "The flame model has gain outside the band it is valid in: give it a `band` or a low-pass."
+        "If the flame does not respond there, give its model a `band` or a low-pass. If it does, "
+        "raise run.max_frequency, with measured ends that reach as far."
+    )
+
+
+def _not_at_rest(name: str, traits: Traits, frequency: float) -> str | None:
+    smallest, _ = traits.coverage.amplitudes_at(frequency) or (0, 0)
+    if smallest <= NEAR_REST:
+        return None
+    return (
+        f"The growth rate is extrapolated: the flame model {name!r} covers only amplitudes from "
+        f"{smallest:.2g}."
+    )
+
+
+def _unresolved(simulation: Simulation) -> str | None:
+    if not (count := int(simulation.loop.counts[UNRESOLVED])):
+        return None
+    return (
+        f"In {count} of {simulation.steps} steps, no q agreed with the u that it causes at once. "
+        "The flame model answers its newest sample too strongly, or with a jump."
     )
 
 
@@ -238,12 +266,12 @@ def _cautions(simulation: Simulation, verdict: Verdict, leader: complex | None) 
         key = "run.duration" if settings.duration else "run.max_duration"
         cautions.append(f"The verdict was not settled after {simulation.time:.4g} s; raise {key}.")
     elif verdict.state == "stable" and verdict.window:
-        cautions.append("The amplitudes are the answer to the loudspeaker, and end when it does.")
+        cautions.append("The amplitudes are the response to the loudspeaker, and end with it.")
     elif verdict.state == "growing" and not (settings.duration or simulation.combustor.linear):
         cautions.append("The amplitude had not levelled off; raise run.max_duration.")
     first, last = (leader or 0).imag / (2 * np.pi), verdict.frequency
     period = simulation.combustor.acoustics.slowest_period
-    if first and last and verdict.state != "stable" and not is_same_mode(first, last, period):
+    if first and last and verdict.state in OSCILLATING and not is_same_mode(first, last, period):
         cautions.append(
             f"The growth rate is that of the mode at {first:.5g} Hz, which leads at small "
             f"amplitudes. The run ended at {last:.5g} Hz."
@@ -255,10 +283,5 @@ def _cautions(simulation: Simulation, verdict: Verdict, leader: complex | None) 
     if settings.ramps and not settings.noise:
         cautions.append(
             "Without run.noise, the delay of an onset depends on the kick and on rounding."
-        )
-    if unresolved := int(simulation.loop.counts[UNRESOLVED]):
-        cautions.append(
-            f"In {unresolved} of {simulation.steps} steps, no q agreed with the u that it causes "
-            "at once. The flame model answers its newest sample too strongly, or with a jump."
         )
     return cautions

@@ -28,7 +28,8 @@ def at_half_the_step(
     combustor: Combustor, result: RunResult, progress: Progress | None
 ) -> list[Agreement]:
     halved = combustor.running(dt=result.dt / 2)
-    finer, name = simulate(LinearStability(halved), progress), "half the step"
+    at_least = 0 if combustor.case.run.duration else result.duration
+    finer, name = simulate(LinearStability(halved), progress, at_least=at_least), "half the step"
     checks = [Agreement.of_state(name, result.state, finer.state)]
     if result.frequency and result.state != "stable":
         checks.append(
