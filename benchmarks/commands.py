@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ import romflame
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 BURNER, KEY = str(EXAMPLES / "burner.toml"), "elements.plenum.length"
+DESIGN_FILES = "tube.toml", "tube_modes.csv", "damper.toml"
 
 
 def write_inputs():
@@ -40,6 +42,9 @@ def write_inputs():
         keys = f'path = "{name}.csv"\ninputs = ["a", "b"]\ntarget = "y"'
         Path(f"{name}.toml").write_text(f'trainer = "bootstrap"\n[table]\n{keys}\n')
     romflame.train("table.toml").save("table_model", report=False)
+    time, u = (romflame.confirm(BURNER).arrays[name].values for name in ("time", "u"))
+    q = romflame.load_flame(BURNER, "truth").drive(u, time[1])
+    np.savetxt("answer.csv", np.c_[time, u, q], delimiter=",", header="time,u,q", comments="")
     flames = "".join(
         f'[flames.f{i}]\ntype = "g_equation"\nflame_speed = {0.34 + i / 500}\n' for i in range(27)
     )
@@ -83,6 +88,23 @@ def one(key, path):
     return [path], {key: path}
 
 
+def bounds(option, keys):
+    return [f"--{option}={key}={low}:{high}" for key, (low, high) in keys.items()]
+
+
+def design_jobs():
+    tube, table, damper = (str(EXAMPLES / name) for name in DESIGN_FILES)
+    fit = {"outlet.reflection": (-1, -0.5), "flames.delay.n": (0, 1)}
+    fit |= {"flames.delay.tau": (0.003, 0.005)}
+    keywords = {"case": tube, "table": table, "fit": fit}
+    yield "calibrate", "3 keys", [tube, table, *bounds("fit", fit)], keywords
+    yield "sensitivity", "2 ducts", *one("case", BURNER)
+    yield "sensitivity", "19 burners", *one("case", str(EXAMPLES / "nineteen_burners.toml"))
+    vary = {"elements.damper.volume": (2e-5, 3e-4), "elements.damper.radius": (0.001, 0.006)}
+    vary |= {"elements.damper.bias_velocity": (1, 20)}
+    yield "optimise", "3 keys", [damper, *bounds("vary", vary)], {"case": damper, "vary": vary}
+
+
 def jobs():
     """The command, what it is given, its words, and the keywords of its function."""
     yield "run", "until settled", *one("case", BURNER)
@@ -98,18 +120,19 @@ def jobs():
     for command in ("modes", "cycles"):
         yield command, "2 ducts", *one("case", BURNER)
         yield command, "600 ducts", *chain(600)
+    for command in ("run", "modes", "cycles"):
+        yield command, "12 cans", *one("case", str(EXAMPLES / "cans.toml"))
+    for flame, kind in (("table", "a table"), ("truth", "`g_equation`")):
+        yield "run", kind, [BURNER, f"--flame={flame}"], {"case": BURNER, "flame": flame}
+    yield "run", "an ensemble", *one("case", str(EXAMPLES / "ensemble.toml"))
     yield "analyse", "30,000 rows", *one("source", "short.csv")
     yield "analyse", "3,000,000 rows", *one("source", "long.csv")
     yield "compare", "3 flames", *one("case", BURNER)
     yield "compare", "30 flames", *one("case", "thirty.toml")
-    for count in (10, 1000):
-        vary = {KEY: np.linspace(0.3, 0.6, count)}
-        yield (
-            "sweep",
-            f"{count:,} runs",
-            [BURNER, f"--vary={KEY}=0.3:0.6:{count}"],
-            {"case": BURNER, "vary": vary},
-        )
+    for over, count in product(("run", "cycles"), (10, 1000)):
+        words = [BURNER, f"--vary={KEY}=0.3:0.6:{count}", f"--over={over}"]
+        keywords = {"case": BURNER, "vary": {KEY: np.linspace(0.3, 0.6, count)}, "over": over}
+        yield "sweep", f"{count:,} points of `{over}`", words, keywords
     for count in (16, 1280):
         case = str(EXAMPLES / "ensemble.toml")
         yield (
@@ -118,6 +141,11 @@ def jobs():
             [case, f"--samples={count}"],
             {"case": case, "samples": count},
         )
+    yield from design_jobs()
+    words = [BURNER, "--budget=3", "--band=700", "--amplitude=1"]
+    yield "force", "a budget", words, {"case": BURNER, "budget": 3, "band": 700, "amplitude": 1}
+    yield "confirm", "no record", *one("case", BURNER)
+    yield "confirm", "a record", [BURNER, "answer.csv"], {"case": BURNER, "records": ["answer.csv"]}
     for duration in (1, 30):
         words = [BURNER, "--amplitude=1", f"--duration={duration}"]
         yield (
