@@ -262,7 +262,8 @@ def has_blown_up(signal: Reals) -> bool:
     levels = block_rms(departure, max(len(signal) // 100, 16))
     usual = float(np.median(levels))
     # The very last samples decide, since a glitch passes and a solver does not recover.
-    if abs(departure[-4:]).max() < 100 * max(usual, np.median(abs(departure))):
+    last = abs(departure[-4:]).max()
+    if last < 100 * usual or last < 100 * np.median(abs(departure)):
         return False
     rise = departure[np.argmax(abs(departure) > 0.01) :]
     crossings = np.count_nonzero(np.diff(rise > 0))

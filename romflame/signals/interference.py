@@ -15,7 +15,7 @@ _BLOCK = 4.0  # s, over which the phase of the mains holds
 
 def mains_line(signal: Reals, dt: float) -> Line | None:
     """A steady line at 50 or 60 Hz, unless it is a harmonic of a taller one."""
-    spectrum = Spectrum.of(signal, dt)
+    spectrum = Spectrum.of(signal, dt).up_to(max(_MAINS) + _OFF_NOMINAL)
     lines = spectrum.significant(1e-7 * float(np.ptp(signal)))
     for position, line in enumerate(lines):
         orders = np.array([line.frequency / taller.frequency for taller in lines[:position]])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import isqrt
+from math import ceil, isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +59,11 @@ class Spectrum:
     @property
     def frequencies(self) -> Reals:
         return np.arange(len(self.amplitudes)) * self.spacing
+
+    def up_to(self, frequency: float) -> "Spectrum":
+        """The part that holds the lines up to this frequency, and the floors around them."""
+        top = frequency + (2 * LOBE + _FLOOR_WIDTH) * self.resolution
+        return replace(self, amplitudes=self.amplitudes[: ceil(top / self.spacing)])
 
     def lines(self, least: float = 0.0) -> tuple[Reals, Reals]:
         """Frequencies and amplitudes of the peaks above `least`, tallest first."""
