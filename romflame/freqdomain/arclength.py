@@ -5,6 +5,7 @@ The last unknown is the parameter. All are scaled so that a change of 1 is a lar
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -48,6 +49,8 @@ class Corrector:
                 most_steps=15,
             )
             self.by_parameter = None
+            if size > 100 * goal:  # the Jacobian is then of a place off the curve
+                self.by_unknowns = None
             return np.append(x, guess[-1]), size
         matrix = None
         if self.by_unknowns is not None and self.by_parameter is not None:
@@ -83,28 +86,33 @@ def traced(
     longest: float,
     stops: Sequence[float] = (),
     limit: Callable[[Reals, Reals], float] = lambda point, direction: np.inf,
+    pivot: int | None = None,
 ) -> Iterator[Reals]:
     """The points after `start`, until the caller has enough or the curve is lost.
 
     A step that would pass one of the `stops` of the parameter lands on it. `limit` gives the
-    longest step that is allowed from a point in a direction.
+    longest step that is allowed from a point in a direction. The curve may have corners at
+    values of the unknown `pivot`, which is held to get round them.
     """
-    recent, length, marks = [start], longest / 2, np.array(stops, float)
+    recent, length, marks, blocked = [start], longest / 2, np.array(stops, float), 0.0
     for _ in range(_MOST_STEPS):
         if length < _CORNER * longest / 16:
             return
-        point, at_corner = recent[-1], length < _CORNER * longest
+        point = recent[-1]
         step = min(length, limit(point, direction))
         guess = _ahead(recent, direction, step)
         stop = _first_passed(marks, point[-1], point[-1] + 1.2 * (guess[-1] - point[-1]))
         if stop is not None:
             step *= (stop - point[-1]) / (guess[-1] - point[-1])
             guess = np.append(_ahead(recent, direction, step)[:-1], stop)
-        normal = unit(guess - point)
-        # Holding the parameter is cheaper, and is well posed wherever the curve runs along it.
-        found = correct(guess, None if stop is not None or abs(normal[-1]) > 0.6 else normal)
-        if found is None and at_corner and normal[:-1].any():
-            found = correct(guess, unit(np.append(normal[:-1], 0)))
+        normal, found = unit(guess - point), None
+        can_pivot = pivot is not None and abs(normal[pivot]) > 0.02
+        if not (can_pivot and step < blocked):
+            # Holding the parameter is cheaper, and is well posed wherever the curve runs along it.
+            found = correct(guess, None if stop is not None or abs(normal[-1]) > 0.6 else normal)
+            blocked = step if found is None else 0.0
+        if found is None and can_pivot:
+            found = correct(guess, np.eye(len(guess))[pivot])
         if found is not None and (stop := _first_passed(marks, point[-1], found[-1])) is not None:
             between = point + (found - point) * (stop - point[-1]) / (found[-1] - point[-1])
             guess = guess if stop == found[-1] else np.append(between[:-1], stop)
@@ -148,24 +156,42 @@ def _polynomial(nodes: Reals, values: Reals, wanted: Reals) -> Reals:
     return np.asarray(factors.prod(axis=2) @ values)
 
 
-def between(points: Reals, first: int, shares: Reals, count: int = 5) -> Reals:
-    """The curve at these `shares` of the way from one of its points to the next.
+@dataclass(frozen=True)
+class Arc:
+    """The curve from one of its points to the next, as a polynomial in the arc length."""
 
-    It is the polynomial in the arc length through the `count` nearest points.
-    """
-    lengths = arc_lengths(points)
-    ends = lengths[first : first + 2]
-    distances = abs(lengths - ends.mean())
-    distances[first : first + 2] = 0
-    near = np.argsort(distances, kind="stable")[:count]
-    return _polynomial(lengths[near], points[near], ends[0] + shares * (ends[1] - ends[0]))
+    shares: Reals
+    """Where each of the `points` lies, if the arc runs from 0 to 1."""
+    points: Reals
+    """Its two ends, and then up to three neighbours."""
 
+    @classmethod
+    def after(cls, points: Reals, first: int) -> Self:
+        """Neighbours that crowd together, or lie beyond a corner, would make it swing."""
+        lengths, chord = arc_lengths(points), points[first + 1] - points[first]
+        shares = (lengths - lengths[first]) / (np.linalg.norm(chord) + 1e-300)
+        near = [first, first + 1]
+        for place in np.argsort(abs(shares - 0.5), kind="stable").tolist():
+            onwards = points[max(place, first + 1)] - points[min(place, first)] - chord
+            is_ahead = onwards @ chord > 0.5 * np.linalg.norm(onwards) * np.linalg.norm(chord)
+            if is_ahead and abs(shares[near] - shares[place]).min() > 0.15:
+                near.append(place)
+            if len(near) == 5:
+                break
+        return cls(np.r_[0, 1, shares[near[2:]]], points[near])
 
-def crossings(points: Reals, first: int, parameters: Reals, count: int = 5) -> Reals:
-    """The same where the parameter has these values, which lie between those of the two points."""
-    shares = np.linspace(0, 1, 33)
-    sign = np.sign(points[first + 1, -1] - points[first, -1])
-    passed = np.maximum.accumulate(sign * between(points, first, shares, count)[:, -1])
-    found = between(points, first, np.interp(sign * parameters, passed, shares), count)
-    found[:, -1] = parameters
-    return found
+    @property
+    def coarser(self) -> "Arc":
+        """The same, one degree lower."""
+        return Arc(self.shares[:-1], self.points[:-1])
+
+    def at(self, shares: Reals) -> Reals:
+        return _polynomial(self.shares, self.points, shares)
+
+    def crossings(self, parameters: Reals) -> Reals:
+        """Return its points at these values of the parameter."""
+        shares, sign = np.linspace(0, 1, 33), np.sign(self.points[1, -1] - self.points[0, -1])
+        passed = np.maximum.accumulate(sign * self.at(shares)[:, -1])
+        found = self.at(np.interp(sign * parameters, passed, shares))
+        found[:, -1] = parameters
+        return found

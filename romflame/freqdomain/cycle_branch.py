@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from romflame.arrays import Reals
-from romflame.freqdomain.arclength import arc_lengths, between, crossings, traced, unit
+from romflame.freqdomain.arclength import Arc, arc_lengths, traced, unit
 from romflame.freqdomain.cycle_curve import (
     FREQUENCY_WEIGHT,
     CycleEquations,
@@ -104,7 +104,7 @@ class CycleBranch:
         last = self.nodes[-1].point
         stops = [*stops, last[-1]] if self.nodes[-1].found else stops
         for point in traced(
-            self.equations.corrected, last, direction, _LONGEST_STEP, stops, short_of_rest
+            self.equations.corrected, last, direction, _LONGEST_STEP, stops, short_of_rest, pivot=1
         ):
             self.nodes.append(Node(point))
             direction, last = point - last, point
@@ -153,7 +153,7 @@ class CycleBranch:
         shares = np.linspace(0, 1, 201)
         for _ in range(4):
             place, points = self.nodes.index(tip), self.points
-            around = np.array([between(points, first, shares) for first in (place - 1, place)])
+            around = np.array([Arc.after(points, first).at(shares) for first in (place - 1, place)])
             side, step = np.unravel_index(np.argmax(heading * around[..., -1]), around.shape[:2])
             if heading * (around[side, step, -1] - tip.parameter) < 1e-5:
                 break
@@ -173,33 +173,25 @@ class CycleBranch:
         place = 0
         while place + 1 < len(self.nodes):
             inside = self._passed(place, parameters)
-            if not (
-                len(inside) and self._inserted(place, crossings(self.points, place, inside)[0])
-            ):
+            if not (len(inside) and self._solved_at(place, inside[0])):
                 place += 1
 
-    def refine(self, wanted: Reals) -> None:
-        """Solve at some of the `wanted` parameters, until the rest can be interpolated.
+    def _solved_at(self, place: int, parameter: float) -> Node | None:
+        guess = Arc.after(self.points, place).crossings(np.array([parameter]))[0]
+        return self._inserted(place, guess)
 
-        The error is estimated as the difference between two polynomials of successive degrees.
-        """
+    def refine(self, wanted: Reals) -> None:
+        """Solve at some of the `wanted` parameters, until the rest can be interpolated."""
         place = 0
         while place + 1 < len(self.nodes):
             if len(inside := self._passed(place, wanted)):
-                count = min(len(self.nodes), 5)
-                fine, coarse = (
-                    crossings(self.points, place, inside, n) for n in (count, max(count - 1, 2))
-                )
-                apart = abs(fine - coarse).T
-                errors = np.maximum(
-                    10 * apart[0] / FREQUENCY_WEIGHT, apart[1] / np.tanh(fine[:, 1])
-                )
-                is_rough = count < 4 or len(inside) == 1 or not errors.max() < TOLERANCE
-                if is_rough and self._inserted(place, fine[len(fine) // 2]):
+                arc = Arc.after(self.points, place)
+                is_rough = len(inside) == 1 or not _error(arc, inside) < TOLERANCE
+                if is_rough and self._solved_at(place, inside[len(inside) // 2]):
                     continue
             place += 1
 
-    def _arcs(self) -> list[list[Node]]:
+    def _between_folds(self) -> list[list[Node]]:
         """The stretches between its folds, each with its two ends."""
         folds = [place for place, node in enumerate(self.nodes) if node.kind == "fold"]
         return [self.nodes[a : b + 1] for a, b in pairwise([0, *folds, len(self.nodes) - 1])]
@@ -212,7 +204,7 @@ class CycleBranch:
 
     def test_stability(self, stops: Sequence[float], wanted: Reals) -> None:
         """Test at the `stops` and beside every fold and end, and locate each change in between."""
-        for arc in self._arcs():
+        for arc in self._between_folds():
             lengths = arc_lengths(np.array([node.point for node in arc]))
             first, last = (_CLEAR_OF_A_FOLD * bool(end.kind) for end in (arc[0], arc[-1]))
             clear = (lengths >= first) & (lengths <= lengths[-1] - last)
@@ -245,8 +237,8 @@ class CycleBranch:
         for place in range(self.nodes.index(first), self.nodes.index(second)):
             if self.nodes[place].parameter == parameter and self.nodes[place] is not first:
                 return self.nodes[place]
-            if len(inside := self._passed(place, np.array([parameter]))):
-                return self._inserted(place, crossings(self.points, place, inside)[0])
+            if len(self._passed(place, np.array([parameter]))):
+                return self._solved_at(place, parameter)
         return None
 
     def cycles(self, wanted: Reals) -> list[tuple[Reals, Found, int, Node | None]]:
@@ -262,9 +254,9 @@ class CycleBranch:
             further: Reals = np.empty((0, points.shape[1]))
             if place + 1 < len(points) and len(inside := self._passed(place, wanted)):
                 rising = points[place + 1, -1] > points[place, -1]
-                further = crossings(points, place, inside if rising else inside[::-1])
+                further = Arc.after(points, place).crossings(inside if rising else inside[::-1])
             elif place + 1 < len(points):  # to draw a smooth line
-                further = between(points, place, np.array([1, 2]) / 3)
+                further = Arc.after(points, place).at(np.array([1, 2]) / 3)
                 further[:, -1] = further[:, -1].clip(1e-9, 1 - 1e-9)
             for point, own in ((node.point, node), *((each, None) for each in further)):
                 here = lengths[place] + np.linalg.norm(point - node.point)
@@ -276,6 +268,15 @@ class CycleBranch:
                     found = replace(found, orbit=self.equations.orbit(point), one_harmonic=None)
                 listed.append((point, found, int(stretches[place]), own))
         return listed
+
+
+def _error(arc: Arc, parameters: Reals) -> float:
+    """Estimated as the difference between two polynomials of successive degrees."""
+    if len(arc.points) < 4:
+        return np.inf
+    fine = arc.crossings(parameters)
+    apart = abs(fine - arc.coarser.crossings(parameters)).T
+    return float(np.maximum(10 * apart[0] / FREQUENCY_WEIGHT, apart[1] / np.tanh(fine[:, 1])).max())
 
 
 def _at_rest(near: Reals, hopf: HopfPoint) -> Node:
