@@ -4,6 +4,7 @@ A faint signal meets a flame that the cycle modulates. What comes in at λ + il�
 λ + ikω, and the acoustics carry each of those back to u.
 """
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 from math import ceil
 
@@ -128,6 +129,23 @@ class _Hill:
         sign, size = np.linalg.slogdet(matrix)
         return np.asarray((log_det + size + np.log(sign + (sign == 0))).reshape(rate.shape))
 
+    def near(self, start: complex, tolerance: float) -> Iterator[complex]:
+        """A few exponents near `start`, by successive linear problems (Ruhe, 1973)."""
+
+        def steps(rate: complex) -> Complexes:
+            nudge = 1e-6 * self._omega
+            here, beside = self.matrix(np.array([rate, rate + nudge]), 0)[1]
+            inverses = np.linalg.eigvals(np.linalg.solve(here, here - beside)) / nudge
+            return np.asarray(1 / inverses[abs(inverses) * 0.05 * self._omega > 1])
+
+        for rate in sorted((start + steps(start)).tolist(), key=lambda s: -s.real)[:3]:
+            for _ in range(8):
+                rate += (step := min(steps(rate).tolist(), key=abs, default=np.inf))
+                if abs(step) < tolerance:
+                    yield rate
+                if not tolerance <= abs(step) < np.inf:
+                    break
+
     def as_mode(self, rate: complex, order: int) -> complex:
         """The exponent, at the frequency where most of its motion is."""
         motion = np.linalg.svd(self.matrix(np.array([rate]), order)[1][0])[2][-1]
@@ -190,13 +208,24 @@ def growing_on(
     error *= 1 + thorough
     box = Box(complex(error, -0.007 * omega), omega * (1 + 0.503j))
     rivals: list[complex] = []
-    for order in range(1 if loop.acoustics.order is None else loop.acoustics.sectors):
-        rates = Roots(partial(hill.log_determinant, order=order), spacing, error / 10).some(box)
+
+    def add(rates: Iterable[complex], order: int) -> bool:
+        """Return whether there are enough."""
         for rate in (rate for rate in rates if rate.real > error):
             # Near 0 and ω/2, the box holds both of a pair that are mirror images.
             rival = hill.as_mode(rate, order)
             if all(abs(rival - other) > max(error, 1e-4 * omega) for other in rivals):
                 rivals.append(rival)
             if len(rivals) == enough:
-                return sorted(rivals, key=lambda s: -s.real)
+                break
+        return len(rivals) == enough
+
+    # Counting takes seconds for a whole ring, whose rivals mostly lie close to the cycle.
+    if enough < MOST_RIVALS and len(loop.models) > 4:
+        add(hill.near(complex(0.02 * omega), error / 10), 0)
+    orders = range(1 if loop.acoustics.order is None else loop.acoustics.sectors)
+    for order in () if rivals else orders:
+        search = Roots(partial(hill.log_determinant, order=order), spacing, error / 10)
+        if add(search.some(box), order):
+            break
     return sorted(rivals, key=lambda s: -s.real)
