@@ -8,7 +8,7 @@ part of a flame's table, and holds the verdict to that with the flame itself.
 
 import sys
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +102,9 @@ def against_the_whole_flame(seed):
 
 if __name__ == "__main__":
     trial = {"cycles": against_cycles, "coverage": against_the_whole_flame}[sys.argv[1]]
-    count, first = map(int, [*sys.argv[2:], *["500", "10000"][len(sys.argv) - 2 :]])
-    for outcome, number in sorted(Counter(map(trial, range(first, first + count))).items()):
-        print(f"{number:5} {outcome}")
+    count, first = map(int, [*sys.argv[2:], *["300", "10000"][len(sys.argv) - 2 :]])
+    seeds = defaultdict(list)
+    for seed in range(first, first + count):
+        seeds[trial(seed)].append(seed)
+    for outcome, found in sorted(seeds.items()):
+        print(f"{len(found):5} {outcome}", f"(seeds {found})" if len(found) < 9 else "")

@@ -24,6 +24,8 @@ TOLERANCE = 5e-4
 """Of an interpolated amplitude, relative to itself. That of a frequency is a tenth of this."""
 _SHALLOWEST_FOLD = 1e-3
 """A branch that turns back by less than this is taken to be vertical, within its noise."""
+_TIP = 4e-3
+"""The nodes on both sides of a fold lie this close to it in the parameter."""
 _CLEAR_OF_A_FOLD = 0.04
 """The arc length from a fold at which the stability of a cycle can be told."""
 _FINEST_BRACKET = 1 / 48
@@ -131,7 +133,11 @@ class CycleBranch:
         """Solve near a guess between two nodes, and add what is found between them."""
         point = self.equations.corrected(guess, normal)
         first, second = self.nodes[after].point, self.nodes[after + 1].point
-        if point is None or (point - first) @ (second - point) <= 0:
+        if point is None:
+            return None
+        # Round a corner, only the direction that was held runs on.
+        along = np.eye(len(point)) if normal is None else normal[None]
+        if (along @ (point - first)) @ (along @ (second - point)) <= 0:
             return None
         self.nodes.insert(after + 1, node := Node(point))
         return node
@@ -151,14 +157,20 @@ class CycleBranch:
 
     def _sharpened(self, tip: Node, heading: float) -> Node:
         shares = np.linspace(0, 1, 201)
-        for _ in range(4):
+        for _ in range(16):
             place, points = self.nodes.index(tip), self.points
             around = np.array([Arc.after(points, first).at(shares) for first in (place - 1, place)])
             side, step = np.unravel_index(np.argmax(heading * around[..., -1]), around.shape[:2])
             if heading * (around[side, step, -1] - tip.parameter) < 1e-5:
-                break
-            chord = np.append((points[place + 1] - points[place - 1])[:-1], 0)
-            if not (node := self._inserted(place - 1 + int(side), around[side, step], unit(chord))):
+                drops = abs(points[[place - 1, place + 1], -1] - tip.parameter)
+                if drops.max() < _TIP:
+                    break
+                side, step = drops.argmax(), np.intp(100)  # no polynomial finds a corner
+            before, after = np.diff(points[place - 1 : place + 2], axis=0)
+            normal = unit(np.append((before + after)[:-1], 0))
+            if before[1] * after[1] > 0:
+                normal = np.eye(len(normal))[1]
+            if not (node := self._inserted(place - 1 + int(side), around[side, step], normal)):
                 break
             tip = max(tip, node, key=lambda each: heading * each.parameter)
         return tip
@@ -198,8 +210,11 @@ class CycleBranch:
 
     def _test(self, node: Node) -> Found:
         if node.found is None:
-            search = self.equations.search(node.parameter)
-            node.found = replace(search, thorough=False).tested(self.equations.orbit(node.point))
+            search = replace(self.equations.search(node.parameter), thorough=False)
+            tested = (other for other in self.nodes if other.found)
+            nearest = min(tested, key=lambda n: abs(n.point - node.point).max(), default=node).found
+            orbit = self.equations.orbit(node.point)
+            node.found = search.tested(orbit, nearest.rivals if nearest else ())
         return node.found
 
     def test_stability(self, stops: Sequence[float], wanted: Reals) -> None:

@@ -7,7 +7,7 @@ In a ring of equal sectors, both are made in one sector for each azimuthal order
 cycles in which all burners are equally loud. Standing waves are then sought in the whole ring.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -231,8 +231,8 @@ class CycleSearch:
             return
         self._found.append(replace(self.tested(orbit), one_harmonic=one_harmonic))
 
-    def tested(self, orbit: Orbit) -> Found:
-        """Return a cycle with its stability."""
+    def tested(self, orbit: Orbit, suspects: Sequence[complex] = ()) -> Found:
+        """Return a cycle with its stability. `suspects` are the rivals of one nearby."""
         balance = self.balance(orbit)
         found = Found(orbit, slope := balance.slope(), [], None, self.order)
         if not (self.thorough or found.stable):
@@ -244,7 +244,7 @@ class CycleSearch:
         dt = time_step(self.combustor)
         tops = self.max_frequency, self.rest.growing.imag.max(initial=0) / (2 * np.pi)
         test = partial(growing_on, orbit, q, self.loop, dt, *tops, enough=enough)
-        rivals = test()
+        rivals = test(suspects=suspects)
         # Few impulses misjudge a flame with a corner, which then seems to feed a harmonic.
         harmonic = rivals[0].imag / (2 * np.pi * orbit.frequency) if len(rivals) == 1 else 0
         if slope < 0 and round(harmonic) and abs(harmonic / round(harmonic) - 1) < 1e-4:

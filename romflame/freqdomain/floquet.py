@@ -4,9 +4,9 @@ A faint signal meets a flame that the cycle modulates. What comes in at λ + il�
 λ + ikω, and the acoustics carry each of those back to u.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from math import ceil
+from math import ceil, remainder
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class _Hill:
         omega: float,
         harmonics: int,
     ) -> None:
-        self.loop, self.ports, self._omega = loop, len(responses), omega
+        self.loop, self.ports, self.omega = loop, len(responses), omega
         # In a ring, the harmonic k of a wave with the order m adds k m to a disturbance's order.
         self._orders = (loop.acoustics.order or 0) * np.arange(-harmonics, harmonics + 1)
         self.shifts = 1j * omega * np.arange(-harmonics, harmonics + 1)
@@ -93,7 +93,7 @@ class _Hill:
 
     def trim(self, fewest: int) -> None:
         """Drop the outer harmonics that no port hears, as those above the band of a network."""
-        rates, middle = np.array([0, 0.5j * self._omega]), len(self.shifts) // 2
+        rates, middle = np.array([0, 0.5j * self.omega]), len(self.shifts) // 2
         heard = np.zeros(middle + 1, bool)
         for weights in (weights for port in self._weights for weights in port):
             gains = abs(self._flame(weights, rates)).max(axis=(0, 1))
@@ -129,14 +129,31 @@ class _Hill:
         sign, size = np.linalg.slogdet(matrix)
         return np.asarray((log_det + size + np.log(sign + (sign == 0))).reshape(rate.shape))
 
+    def roots(self, tolerance: float, order: int = 0) -> Roots:
+        turning = self.loop.longest_delay * np.sqrt(len(self.shifts) // 2)
+        spacing = min(0.8 / turning, self.omega / 40)
+        return Roots(partial(self.log_determinant, order=order), spacing, tolerance)
+
+    def error(self) -> float:
+        """Of all exponents. A shift in time is neutral, so it is how far from 0 that comes out."""
+        omega, search = self.omega, self.roots(1e-7 * self.omega)
+        near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
+        neutral = search.polished(np.array([1e-4j * omega]), near_zero)
+        if neutral is not None and abs(neutral[0]) < 1e-8 * omega:
+            # A closed volume has an exact 0 of its own, behind which the cycle's may hide.
+            both = search.polished(np.array([-1e-4j, 1e-2]) * omega, near_zero)
+            if both is not None and abs(both.imag).max() < 1e-6 * omega:
+                neutral = both[[both.real.argmax()]]
+        return 1e-5 * omega + (0.01 * omega if neutral is None else 1.5 * abs(neutral[0].real))
+
     def near(self, start: complex, tolerance: float) -> Iterator[complex]:
         """A few exponents near `start`, by successive linear problems (Ruhe, 1973)."""
 
         def steps(rate: complex) -> Complexes:
-            nudge = 1e-6 * self._omega
+            nudge = 1e-6 * self.omega
             here, beside = self.matrix(np.array([rate, rate + nudge]), 0)[1]
             inverses = np.linalg.eigvals(np.linalg.solve(here, here - beside)) / nudge
-            return np.asarray(1 / inverses[abs(inverses) * 0.05 * self._omega > 1])
+            return np.asarray(1 / inverses[abs(inverses) * 0.05 * self.omega > 1])
 
         for rate in sorted((start + steps(start)).tolist(), key=lambda s: -s.real)[:3]:
             for _ in range(8):
@@ -162,12 +179,14 @@ def growing_on(
     highest_mode: float,
     thorough: bool = False,
     enough: int = MOST_RIVALS,
+    suspects: Sequence[complex] = (),
 ) -> list[complex]:
     """s = growth rate + 2πi frequency of each, up to `max_frequency` and the orbit's harmonics.
 
     `q` holds the harmonics of the flames' answer, and `highest_mode` is the frequency of the
     highest that grows at rest. A `thorough` test uses many impulses. The
     search stops once `enough` grow. If `loop` is a sector, disturbances of every order are tried.
+    `suspects` grew on a cycle nearby. If one of them still does, no others are looked for.
     """
     omega, inside = 2 * np.pi * orbit.frequency, ceil(max_frequency / orbit.frequency)
     wanted, probings = max(orbit.u.shape[1] - 1, inside), _PROBINGS
@@ -175,7 +194,6 @@ def growing_on(
         # A flame that makes no harmonics, such as a table, is modulated at 2ω alone.
         wanted, probings = min(wanted, inside + 2), [(8, 1e-3), *probings]
     harmonics = min(wanted, max(2, _MOST_ROWS // (2 * len(loop.models))))
-    near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
     distinct = {id(model): model for model in loop.models}
     members = {key: model.own_kernels(dt) for key, model in distinct.items()}
     tried: list[tuple[float, _Hill]] = []
@@ -189,43 +207,38 @@ def growing_on(
         ]
         hill = _Hill(loop, responses, omega, harmonics)
         hill.trim(max(inside, ceil(highest_mode / orbit.frequency)) + 1)
-        spacing = min(0.8 / loop.longest_delay / np.sqrt(len(hill.shifts) // 2), omega / 40)
-        search = Roots(hill.log_determinant, spacing, 1e-7 * omega)
-        # A shift in time is always neutral. How far from 0 it comes out shows the error of all.
-        neutral = search.polished(np.array([1e-4j * omega]), near_zero)
-        if neutral is not None and abs(neutral[0]) < 1e-8 * omega:
-            # A closed volume has an exact 0 of its own, behind which the cycle's may hide.
-            both = search.polished(np.array([-1e-4j, 1e-2]) * omega, near_zero)
-            if both is not None and abs(both.imag).max() < 1e-6 * omega:
-                neutral = both[[both.real.argmax()]]
-        error = 1e-5 * omega + (0.01 * omega if neutral is None else 1.5 * abs(neutral[0].real))
-        tried.append((error, hill))
+        tried.append((error := hill.error(), hill))
         if error < (1e-3 if probing[0] < 100 else 3e-3) * omega:
             break
     else:  # no error is small, and the least may be so by chance
         (_, hill), (error, _) = sorted(tried, key=lambda pair: pair[0])[:2]
     # The neutral exponent and a slow one beside it err in opposite directions.
-    error *= 1 + thorough
-    box = Box(complex(error, -0.007 * omega), omega * (1 + 0.503j))
-    rivals: list[complex] = []
+    return _rivals(hill, 2 * error if thorough else error, enough, suspects)
 
-    def add(rates: Iterable[complex], order: int) -> bool:
-        """Return whether there are enough."""
+
+def _rivals(hill: _Hill, error: float, enough: int, suspects: Sequence[complex]) -> list[complex]:
+    """The exponents above `error`, the fastest first."""
+    omega, acoustics, rivals = hill.omega, hill.loop.acoustics, list[complex]()
+    box = Box(complex(error, -0.007 * omega), omega * (1 + 0.503j))
+
+    def add(rates: Iterable[complex], order: int = 0) -> None:
         for rate in (rate for rate in rates if rate.real > error):
             # Near 0 and ω/2, the box holds both of a pair that are mirror images.
             rival = hill.as_mode(rate, order)
             if all(abs(rival - other) > max(error, 1e-4 * omega) for other in rivals):
                 rivals.append(rival)
             if len(rivals) == enough:
-                break
-        return len(rivals) == enough
+                return
 
+    if suspects and acoustics.order is None:
+        guess = complex(suspects[0].real, abs(remainder(suspects[0].imag, omega)))
+        found = hill.roots(error).polished(np.array([guess]), box)
+        add(() if found is None else found[box.inside(found)].tolist())
     # Counting takes seconds for a whole ring, whose rivals mostly lie close to the cycle.
-    if enough < MOST_RIVALS and len(loop.models) > 4:
-        add(hill.near(complex(0.02 * omega), error / 10), 0)
-    orders = range(1 if loop.acoustics.order is None else loop.acoustics.sectors)
-    for order in () if rivals else orders:
-        search = Roots(partial(hill.log_determinant, order=order), spacing, error / 10)
-        if add(search.some(box), order):
-            break
+    if not rivals and enough < MOST_RIVALS and hill.ports > 4:
+        add(hill.near(complex(0.02 * omega), error / 10))
+    if not rivals:
+        for order in range(1 if acoustics.order is None else acoustics.sectors):
+            if len(rivals) < enough:
+                add(hill.roots(error / 10, order).some(box), order)
     return sorted(rivals, key=lambda s: -s.real)

@@ -216,3 +216,26 @@ def test_workers_and_interruptions_change_nothing(tmp_path, monkeypatch):
         assert followed(case, vary, **keys).to_dict() == whole.to_dict()
     monkeypatch.setattr(parallel, "_WORTH_STARTING", 0)
     assert followed(case, vary, options=keys["options"], workers=2).to_dict() == whole.to_dict()
+
+
+def test_the_folds_of_a_table_lie_at_its_corner(tmp_path):
+    """The gain peaks at a tabulated amplitude, so the arms of the branch meet at an angle."""
+    rows = [
+        f"{f},{amplitude},{gain / np.hypot(1, f / 75)},{-f * np.pi * 0.006 - np.arctan(f / 75)}"
+        for f in range(10, 500, 10)
+        for amplitude, gain in ((0.02, 0.5), (0.4, 1.0), (0.8, 0.5))
+    ]
+    (tmp_path / "table.csv").write_text("\n".join(["frequency,amplitude,gain,phase", *rows]))
+    case = burner(
+        {"type": "fdf", "path": tmp_path / "table.csv", "phase_convention": "lag_negative"}
+    )
+    window = {"max_frequency": 300, "harmonics": 1}
+    result = followed(case, {DAMPING: np.linspace(0, 60, 61)}, options=window | {"searches": 2})
+    (fold,) = (each for each in result.bifurcations if each.kind == "fold")
+    assert (len(result.branches), fold.loses_stability) == (1, True)
+    assert fold.amplitude == pytest.approx(0.4, abs=0.003)
+    bistable = [point for point in result.points if point.state == "bistable"]
+    assert len(bistable) > 3
+    for point in bistable:
+        assert point.threshold < 0.4 < point.amplitude
+    assert_as_searched(bistable[-1], case, **window)

@@ -227,3 +227,30 @@ def test_both_cycles_are_found_close_to_their_fold():
     found = [c.amplitude for c in romflame.cycles(case, harmonics=1).cycles if c.amplitude < 1]
     squares = np.roots([-5 / 8 * flame.quintic, 3 / 4 * flame.cubic, flame.gain - 0.998 * peak])
     assert found == pytest.approx(np.sqrt(squares), rel=0.02)
+
+
+def test_a_resonant_harmonic_does_not_make_a_stable_cycle_seem_to_repel():
+    case = {
+        "inlet": {"temperature": 293.0, "velocity": 1.296, "reflection": 0.7753},
+        "outlet": {"reflection": "unflanged"},
+        "elements": [
+            {"type": "duct", "length": 0.5763, "radius": 0.02996},
+            {"type": "flame", "temperature": 1276, "model": "flame"},
+            {"type": "duct", "length": 0.196, "radius": 0.0237},
+        ],
+        "acoustics": {"damping": 9.953},
+        "flames": {
+            "flame": {
+                "type": "g_equation",
+                "convection_ratio": 2.066,
+                "velocity": 1.155,
+                "flame_speed": 0.3145,
+            }
+        },
+        "run": {"max_duration": 10.0},
+    }
+    result = romflame.run(case)
+    found = romflame.cycles(case, max_frequency=200).cycles
+    cycle = min(found, key=lambda cycle: abs(cycle.amplitude - result.amplitude))
+    assert cycle.amplitude == pytest.approx(result.amplitude, rel=0.01)
+    assert (result.state, cycle.stable, cycle.slope < 0) == ("limit_cycle", True, True)
