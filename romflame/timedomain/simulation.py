@@ -114,8 +114,9 @@ class Simulation:
         if len(self.burners) < 2:
             return 0
         recent = self.recorder.end[self.burners, -max(CHUNK, 4 * self.recorder.block) :]
-        peaks = np.nan_to_num(abs(recent).max(axis=1, initial=0))
-        return int(self.burners[np.argmax(peaks >= 0.99 * peaks.max())])
+        # By power, since harmonics shift the peaks of the burners unequally.
+        powers = np.nan_to_num(recent**2 @ np.hanning(recent.shape[1]))
+        return int(self.burners[np.argmax(powers >= 0.996 * powers.max())])
 
     @property
     def signal(self) -> Reals:
