@@ -1,5 +1,6 @@
 """A sparse matrix that depends on s, solved at many s by elimination within its band."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,34 @@ class Entries(NamedTuple):
         factors = np.exp(-np.outer(s, self.delays) - 1j * angle * self.shifts)
         factors[:, RATE] = s
         return np.asarray(self.coefficients * np.hstack([factors, given])[:, self.places[:, 2]])
+
+    def condensed(self) -> "Entries":
+        """A smaller square matrix with the same determinant, up to a constant.
+
+        Each row of constants is solved for its largest entry, once for all s.
+        """
+        rows = defaultdict[int, dict[tuple[int, int], complex]](lambda: defaultdict(complex))
+        users = defaultdict[int, set[int]](set)
+        for (i, j, factor), value in zip(self.places.tolist(), self.coefficients, strict=True):
+            rows[i][j, factor] += value
+            users[j].add(i)
+        for i in [i for i, row in rows.items() if all(factor == ONE for _, factor in row)]:
+            terms = {j: value for (j, _), value in rows[i].items() if value}
+            if not terms:
+                continue
+            column = max(terms, key=lambda j: abs(terms[j]))
+            pivot = terms.pop(column)
+            del rows[i]
+            for other in filter(rows.__contains__, users.pop(column)):
+                for key in [key for key in rows[other] if key[0] == column]:
+                    share = rows[other].pop(key) / pivot
+                    for j, value in terms.items():
+                        rows[other][j, key[1]] -= share * value
+                        users[j].add(other)
+        places = np.array([(i, *key) for i, row in enumerate(rows.values()) for key in row])
+        places[:, 1] = np.searchsorted(sorted(users), places[:, 1])
+        values = np.array([value for row in rows.values() for value in row.values()])
+        return self._replace(places=places, coefficients=values)
 
 
 class BandMatrix:

@@ -31,8 +31,34 @@ def outline(low: complex, high: complex, spacing: float) -> Complexes:
         z[across + i] = complex(high.real, low.imag + height * i / up)
     for i in range(down + 1):
         z[len(z) - 1 - i] = complex(low.real, low.imag + height * i / down)
-    z[0] = low
+    z[0], z[across + up], z[2 * across + up] = low, high, complex(low.real, high.imag)
     return z
+
+
+@jit
+def with_known(z: Complexes, known: Complexes, logs: Complexes) -> tuple[Complexes, Complexes]:
+    """An `outline` that takes the `known` points on it in place of its own, wherever it has some.
+
+    Returns its points and their logs, which are NaN where they are still to be found.
+    """
+    low, left, right, bottom, top = z[0], z[0].real, z.real.max(), z[0].imag, z.imag.max()
+    x, y = known.real, known.imag
+    on = np.flatnonzero((x >= left) & (x <= right) & (y >= bottom) & (y <= top))
+    points = np.concatenate((known[on], z[:-1]))
+    values = np.concatenate((logs[on], np.full(len(z) - 1, np.nan + 0j)))
+    # Anticlockwise from `low`: out along the bottom and the right side, and back along the others.
+    out, half = (points - low).real + (points - low).imag, right - left + top - bottom
+    around = np.where((points.imag == bottom) | (points.real == right), out, 2 * half - out)
+    order = np.argsort(around, kind="mergesort")
+    kept, size = np.empty(len(order) + 1, np.int64), 0
+    for i, k in enumerate(order):
+        corner = points[k].real in (left, right) and points[k].imag in (bottom, top)
+        flanked = order[i - 1] < len(on) and order[(i + 1) % len(order)] < len(on)
+        repeated = size > 0 and around[k] - around[kept[size - 1]] < 1e-13 * half
+        if not repeated and (k < len(on) or corner or not flanked):
+            kept[size], size = k, size + 1
+    kept[size] = kept[0]
+    return points[kept[: size + 1]], values[kept[: size + 1]]
 
 
 @inlined

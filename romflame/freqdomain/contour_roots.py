@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
 from romflame._jit.compile import inlined, jit
 from romflame.arrays import Complexes, Flags
 from romflame.errors import InputError
-from romflame.freqdomain.contour import outline, refined
+from romflame.freqdomain.contour import outline, refined, with_known
 
 MOST_ROOTS = 5000
 _AT_ONCE = 6
@@ -52,10 +53,27 @@ class Box:
 
     def split(self, parts: int, shift: float) -> list["Box"]:
         """Across its longer side, never in the middle, where symmetric systems have their zeros."""
-        diagonal = self.high - self.low
-        along = diagonal.real if diagonal.real > diagonal.imag else 1j * diagonal.imag
-        cuts = [0, *((i + shift) / parts for i in range(1, parts)), 1]
-        return [Box(self.low + a * along, self.high - (1 - b) * along) for a, b in pairwise(cuts)]
+        low, high = self.low, self.high
+        cuts = [low, *(low + (high - low) * (i + shift) / parts for i in range(1, parts)), high]
+        if (high - low).real > (high - low).imag:
+            ends = ((a.real + 1j * low.imag, b.real + 1j * high.imag) for a, b in pairwise(cuts))
+        else:
+            ends = ((low.real + 1j * a.imag, high.real + 1j * b.imag) for a, b in pairwise(cuts))
+        return [Box(*each) for each in ends]
+
+
+class _Contour(NamedTuple):
+    """The zeros in a box, and the points around it with log f at each and its change to the next."""
+
+    box: Box
+    zeros: int
+    z: Complexes
+    logs: Complexes
+    changes: Complexes
+
+    @property
+    def middles(self) -> Complexes:
+        return (self.z[1:] + self.z[:-1]) / 2
 
 
 @dataclass(frozen=True)
@@ -67,83 +85,91 @@ class Roots:
     """The step at which polishing may stop, if the zeros need not be known to the last digits."""
 
     def count(self, box: Box) -> int:
-        return self._clear_contour(box)[1]
+        return self._clear_contour(box).zeros
 
     def find(self, box: Box) -> Complexes:
         """Each as often as its multiplicity. Zeros just outside the box may be among them."""
-        box, count, middles, changes = self._clear_contour(box)
-        if count > MOST_ROOTS:
+        contour = self._clear_contour(box)
+        if contour.zeros > MOST_ROOTS:
             raise InputError(
-                f"expected at most {MOST_ROOTS} modes, found {count}; narrow the window"
+                f"expected at most {MOST_ROOTS} modes, found {contour.zeros}; narrow the window"
             )
-        return np.array(self._inside(box, count, middles, changes), complex)
+        return np.array(self._inside(contour), complex)
 
     def some(self, box: Box) -> Iterator[complex]:
         """The same one by one, from the right, so that a caller who needs only a few can stop."""
-        return self._from_the_right(*self._clear_contour(box))
+        return self._from_the_right(self._clear_contour(box))
 
-    def _from_the_right(
-        self, box: Box, count: int, middles: Complexes, changes: Complexes
-    ) -> Iterator[complex]:
-        if count <= _AT_ONCE or box.radius < self.spacing / 16:
-            yield from self._inside(box, count, middles, changes)
+    def _from_the_right(self, whole: _Contour) -> Iterator[complex]:
+        if whole.zeros <= _AT_ONCE or whole.box.radius < self.spacing / 16:
+            yield from self._inside(whole)
             return
         for shift in _SHIFTS:
-            first, second = box.split(2, shift)
+            first, second = whole.box.split(2, shift)
             try:
-                upper = self._contour(second)
+                upper = self._contour(second, whole)
             except _ZeroOnContour:
                 continue
-            yield from self._from_the_right(second, *upper)
-            if upper[0] < count:
-                yield from self._from_the_right(first, *self._contour(first))
+            yield from self._from_the_right(upper)
+            if upper.zeros < whole.zeros:
+                yield from self._from_the_right(self._contour(first, whole, upper))
             return
-        yield from self._inside(box, count, middles, changes)
+        yield from self._inside(whole)
 
-    def _clear_contour(self, box: Box) -> tuple[Box, int, Complexes, Complexes]:
+    def _clear_contour(self, box: Box) -> _Contour:
         for share in (1.7e-4, 2.9e-3, 1.3e-2):
             try:
-                return box.widened(share), *self._contour(box.widened(share))
+                return self._contour(box.widened(share))
             except _ZeroOnContour:
                 continue
         raise InputError("the modes cannot be counted at the edge of this window; narrow it")
 
-    def _contour(self, box: Box) -> tuple[int, Complexes, Complexes]:
-        """The count, and the middles of the contour's steps with the change of log f over each."""
+    def _contour(self, box: Box, *beside: _Contour) -> _Contour:
+        """Edges that it shares with the contours `beside` it are not evaluated again."""
         if box.radius > 2e5 * self.spacing:
             raise InputError("the window is too large for the delays of this case; narrow it")
         z = outline(complex(box.low), complex(box.high), float(self.spacing))
-        logs, most = self.log_function(z), 5000 + 100 * len(z)
+        most = 5000 + 100 * len(z)
+        if beside:
+            z, logs = with_known(z, *np.hstack([(each.z, each.logs) for each in beside]))
+            if (missing := np.isnan(logs)).any():
+                logs[missing] = self.log_function(z[missing])
+            most += len(z)
+        else:
+            logs = self.log_function(z)
         # Where rounding drowns the function, every step stays coarse however short it is.
         while len(z) <= most and np.isfinite(logs).all():
             changes, z, logs, new = refined(z, logs)
             if not len(new):
-                return round(changes.imag.sum() / (2 * np.pi)), (z[1:] + z[:-1]) / 2, changes
+                return _Contour(box, round(changes.imag.sum() / (2 * np.pi)), z, logs, changes)
             if abs(z[new] - z[new - 1]).min() < 1e-12 * (abs(box.centre) + box.radius):
                 break
             logs[new] = self.log_function(z[new])
         raise _ZeroOnContour
 
-    def _inside(
-        self, box: Box, count: int, middles: Complexes, changes: Complexes
-    ) -> list[complex]:
+    def _inside(self, whole: _Contour) -> list[complex]:
+        box, count = whole.box, whole.zeros
         if count <= 0:
             return []
         if box.radius < 1e-7 * (abs(box.centre) + self.spacing):
             return [box.centre] * count
         if count <= _AT_ONCE:
-            roots = self.polished(_guesses(box, count, middles, changes), box, (middles, changes))
+            around = whole.middles, whole.changes
+            roots = self.polished(_guesses(box, count, *around), box, around)
             if roots is not None and box.inside(roots).all():
                 return list(roots)
+        # Strips that are thinner than squares cost more along their cuts than they save.
+        narrow, long = sorted([(box.high - box.low).real, (box.high - box.low).imag])
+        strips = max(2, min(ceil(2 * count / _AT_ONCE), round(long / narrow)))
         for shift in _SHIFTS:
-            parts = box.split(max(2, ceil(2 * count / _AT_ONCE)), shift)
+            parts: list[_Contour] = []
             try:
-                contours = [self._contour(part) for part in parts]
+                for part in box.split(strips, shift):
+                    parts.append(self._contour(part, whole, *parts[-1:]))
             except _ZeroOnContour:
                 continue
-            if sum(contour[0] for contour in contours) == count:
-                inside = (self._inside(p, *c) for p, c in zip(parts, contours, strict=True))
-                return [root for roots in inside for root in roots]
+            if sum(part.zeros for part in parts) == count:
+                return [root for part in parts for root in self._inside(part)]
         if box.radius < 1e-4 * (abs(box.centre) + self.spacing):
             return [box.centre] * count  # a multiple zero, which rounding has smeared
         raise InputError(

@@ -220,7 +220,8 @@ class AcousticResponse:
         """Many ports are cheaper as rows of the band than as inputs, unless they fill it."""
         if len(self.ports) < 4:
             return None
-        matrix = BandMatrix(self._coupled, self.size + len(self.ports), 0, reorder=True)
+        entries = self._coupled.condensed()
+        matrix = BandMatrix(entries, int(entries.places[:, 0].max()) + 1, 0, reorder=True)
         return matrix if matrix.cost < self._open.cost + len(self.ports) ** 3 else None
 
     def log_determinant(self, s: Complexes, transfers: Complexes) -> Complexes:

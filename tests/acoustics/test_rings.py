@@ -30,7 +30,7 @@ def test_a_thin_annulus_has_a_pair_of_modes_for_each_wavelength_that_fits():
     assert [m.frequency for m in found] == pytest.approx([abs(m.order) * C / 2 for m in found])
 
 
-@pytest.mark.parametrize("count", [2, 3, 6])
+@pytest.mark.parametrize("count", [2, 3, 6, 25])
 def test_the_orders_together_have_the_modes_of_the_whole_ring(count):
     case = cans(count)
     whole = eigenvalues(case, 500, overrides={"elements.can.length@1": 0.55 + 1e-11})
