@@ -99,7 +99,7 @@ class MeasuredMatrix(Scattering):
             gain = gains(fit.at(frequency))
             self.warnings.append(
                 f"{self.table.path.name} makes acoustic energy: it gives back up to "
-                f"{gain.max() ** 2:.3g} times the power that arrives, at "
+                f"{100 * (gain.max() ** 2 - 1):.3g}% more power than arrives, at "
                 f"{frequency[gain.argmax()]:.5g} Hz. Check the areas of the ducts beside it. Set "
                 "passive = true if that is an error of measurement, or false if it is real."
             )

@@ -8,7 +8,7 @@ import numpy as np
 
 from romflame.acoustics.delay_system import DelaySystem, Fluctuation
 from romflame.acoustics.gas import Flow
-from romflame.arrays import Integers, Reals
+from romflame.arrays import Complexes, Integers, Reals
 from romflame.flame.interface import FlameModel
 
 
@@ -156,3 +156,9 @@ class Acoustics:
         """The position of each sector's first flame or, if there is none, of its first probe."""
         sectors = [part.sector for part in self.flames or self.sensors]
         return np.unique(np.array(sectors, int), return_index=True)[1]
+
+    def at_burners(self, signals: Complexes) -> Complexes:
+        """From a value for each recorded signal to one for each sector; 0 where none burns."""
+        parts, around = self.flames or self.sensors, np.zeros(self.sectors or 1, complex)
+        around[[parts[burner].sector for burner in self.burners]] = signals[self.burners]
+        return around

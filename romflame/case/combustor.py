@@ -92,7 +92,7 @@ class Combustor:
 
     def ignores(self, key: str) -> bool:
         """Return whether a dotted key is of a flame that is not in use."""
-        table, name, *_ = (*key.split("."), "")
+        table, name, *_ = (*key.partition("@")[0].split("."), "")
         return table == "flames" and name not in ("", *self.flames_loaded)
 
     @property

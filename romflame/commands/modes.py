@@ -175,7 +175,7 @@ def modes(
     arrays["growth_rate"] = Variable(roots.real, ("mode",), "1/s")
     orders: list[int | None] = inside.orders.tolist() if loop.by_order else [None] * len(roots)
     if combustor.acoustics.sectors and not loop.by_order and "signals" in arrays:
-        around = arrays["signals"].values[:, combustor.acoustics.burners]
+        around = map(combustor.acoustics.at_burners, arrays["signals"].values)
         orders = [Pattern.of(waves).order for waves in around]
     found = list(map(Mode.at, roots, orders))
     beyond = zip(*faster.where(faster.roots.real > growth), strict=True)

@@ -63,7 +63,7 @@ class Box:
 
 
 class _Contour(NamedTuple):
-    """The zeros in a box, and the points around it with log f at each and its change to the next."""
+    """The count in a box, and the points around it, with log f and its changes."""
 
     box: Box
     zeros: int

@@ -29,6 +29,9 @@ def mode_shapes(acoustics: Acoustics, loop: LinearLoop, found: Spectrum) -> dict
             ).T
             pressure[rows], velocity[rows] = places.waves(response, vectors, found.roots[rows])
     leading = pressure if segments else signals[:, : len(flames) or None]
+    if acoustics.sectors and not loop.by_order:  # the first sector may lie in a node
+        heard = [len(flames) + i for i, sensor in enumerate(sensors) if sensor.units == "Pa"]
+        leading = np.hstack([leading, signals[:, heard]])
     scale = np.take_along_axis(leading, abs(leading).argmax(axis=1)[:, None], 1) + 1e-300
     arrays = {
         "signal": Variable(np.array(names), ("signal",)),

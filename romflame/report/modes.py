@@ -42,10 +42,12 @@ def drawings(result: ModesResult) -> dict[str, Drawing]:
 def _around_the_ring(result: ModesResult) -> dict[str, Drawing]:
     if not ("signals" in result.arrays and result.layout and (count := result.layout.sectors)):
         return {}
-    # The signals are each flame's u or else the probes, sector by sector.
-    at_flames = np.strings.endswith(result.arrays["signal"].values, ".u").sum()
-    stride, (index,) = at_flames // count or len(result.layout.probes), _leading(result, 1)
-    waves = result.arrays["signals"].values[index, : count * stride : stride]
+    # Each sector's first flame or, in a ring without flames, its first probe.
+    (index,), names = _leading(result, 1), result.arrays["signal"].values
+    suffix = ".u" * bool(np.strings.endswith(names, ".u").any())
+    own = (np.strings.find(names, f"[{sector}]") >= 0 for sector in range(count))
+    signals, wanted = result.arrays["signals"].values[index], np.strings.endswith(names, suffix)
+    waves = np.array([next(iter(signals[each & wanted]), 0j) for each in own])
     what = f"The least stable mode, at {result.modes[index].frequency:.5g} Hz,"
     return pattern_drawings(Pattern.of(waves / (abs(waves).max() or 1)), what)
 

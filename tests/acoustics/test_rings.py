@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import romflame
 from acoustics.solving import C, branch, cans, eigenvalues, helmholtz, junction
 from acoustics.test_two_port import FREQUENCY, pipe
-from rigs import duct, tube
+from rigs import SATURATING, duct, tube
 from romflame.io import csv_text
 from romflame.results.pattern import Pattern
 
@@ -51,6 +51,24 @@ def test_an_unequal_sector_splits_the_pairs_and_leaves_the_mode_with_a_node_ther
         for m in found
     )
     assert distances[0] < 1e-6 < 1e-2 < distances[1]
+
+
+def test_a_sector_without_a_flame_keeps_its_place_in_the_pattern():
+    heat = {"type": "heat", "name": "burner", "temperature": 600.0}
+    blank, off = (
+        romflame.modes(cans(6), overrides=keys, **LOW)
+        for keys in ({"elements.burner@1": heat}, {"flames.model@1": SATURATING | {"n": 0.0}})
+    )
+    assert blank.least_stable.growth_rate == pytest.approx(off.least_stable.growth_rate)
+    assert blank.least_stable.order == off.least_stable.order
+    assert "ring" in blank.drawings()
+    assert not off.warnings
+
+
+def test_a_mode_that_is_faint_in_the_first_sector_is_scaled_by_the_others():
+    result = romflame.modes(cans(4), overrides={"flames.model.n@0": 0.3}, **LOW)
+    assert abs(result.arrays["pressure"].values).max(axis=1).min() < 0.5
+    assert abs(result.arrays["signals"].values).max() <= 1 + 1e-9
 
 
 TURNS = np.exp(-2j * np.pi * np.arange(12) / 12)

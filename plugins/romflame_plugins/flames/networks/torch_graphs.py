@@ -30,8 +30,9 @@ def graph_of_window(
     flame, histories = _Window(_copy_of(network), shape, oldest_first).eval(), torch.from_numpy(u)
     advice = (
         f"expected a module that maps one tensor of shape [batch, {str(list(shape))[1:]} to one "
-        "tensor, q. Give `state` for one that takes a step at a time, or wrap a recurrent one so "
-        "that it returns its last step"
+        "tensor, q. Give `shape` for another input, such as (1, taps) for a convolution; or "
+        "`state` for a module that takes a step at a time; or wrap a recurrent one so that it "
+        "returns its last step"
     )
     with torch.no_grad(), _explained(advice):
         expected = flame(histories).numpy()
