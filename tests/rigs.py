@@ -7,6 +7,7 @@ import numpy as np
 
 from romflame import jit, load_combustor
 from romflame.flame import FlameModel, Kernel, Traits
+from romflame.freqdomain.eigenproblem import motions
 from romflame.freqdomain.linear_stability import LinearStability
 from romflame.timedomain.stepped_growth import stepped_mode
 
@@ -44,7 +45,9 @@ def burner(flame, inlet=0.95, outlet=-0.9, lengths=(0.3, 0.7), ratio=2.0, veloci
 def stepped(case, overrides=None):
     """s of the leading mode as the time loop has it, which `run` takes from the eigenvalue."""
     combustor = load_combustor(case, overrides=overrides)
-    return stepped_mode(combustor, LinearStability(combustor).leader)
+    rest = LinearStability(combustor)
+    q = motions(rest.loop, np.array([rest.leader]))[0, rest.loop.acoustics.size :]
+    return stepped_mode(combustor, rest.leader, q[: len(combustor.flames)])
 
 
 SATURATING = {"type": "n_tau", "n": 1.0, "tau": 0.003, "cutoff": 75.0, "saturation": 0.2}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from romflame._jit.compile import jit
+from romflame._jit.compile import inlined, jit, without_allocation
 from romflame.arrays import Complexes, Integers, Reals
 
 ONE, RATE = 0, 1
@@ -160,12 +160,12 @@ def _solve(
                 answers[point, read_rows[k], j] += read_weights[k] * solution[read_columns[k], j]
 
 
-@jit
+@inlined
 def _size(value: complex) -> float:
     return abs(value.real) + abs(value.imag)
 
 
-@jit
+@without_allocation
 def _eliminate(band: Complexes, right: Complexes, below: int, reach: int) -> complex:
     """Gaussian elimination with row pivoting, in place. Returns the log of the determinant."""
     size, product, log_scale = len(band), 1 + 0j, 0.0

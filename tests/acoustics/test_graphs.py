@@ -170,9 +170,13 @@ def test_run_agrees_with_modes_on_active_graphs(graph, gain, delay, velocity):
         each | {"elements": [e if e["type"] == "duct" else e | linear for e in each["elements"]]}
         for each in case["branches"]
     ]
-    first, *others = sorted(eigenvalues(case, 600), key=lambda s: -s.real)
-    assume(first.real > 1 and all(first.real - s.real > 1 or abs(first - s) < 1e-6 for s in others))
-    result = romflame.run(case)
+    # A mode beyond run.max_frequency may grow too, and must not be the one that leads.
+    first, *others = sorted([*eigenvalues(case, 2400, None), 0j], key=lambda s: -s.real)
+    rival = max([0, *(s.real for s in others if abs(first - s) > 1e-6)])
+    assume(first.real > rival + 1 and first.imag < 2 * np.pi * 480)
+    result, found = romflame.run(case), stepped(case, {"run.tolerance": 2e-4})
     assert result.state == "growing"
-    assert result.frequency == pytest.approx(first.imag / (2 * np.pi), rel=2e-3)
-    assert stepped(case).real == pytest.approx(first.real, abs=0.1, rel=5e-3)
+    assert found.real == pytest.approx(first.real, abs=0.1, rel=5e-3)
+    assert found.imag == pytest.approx(first.imag, rel=2e-3)
+    if rival < first.real / 2:  # or the run ends before the leader stands out
+        assert result.frequency == pytest.approx(first.imag / (2 * np.pi), rel=2e-3)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import romflame
 from acoustics.solving import C, branch, cans, eigenvalues, helmholtz, junction
 from acoustics.test_two_port import FREQUENCY, pipe
-from rigs import SATURATING, duct, tube
+from rigs import SATURATING, duct, stepped, tube
 from romflame.io import csv_text
 from romflame.results.pattern import Pattern
 
@@ -92,6 +92,13 @@ def test_patterns_are_told_apart(waves, kind, order, ratio):
     assert pattern.amplitudes == pytest.approx(abs(waves))
     assert pattern.distance(Pattern.of(2 * np.roll(waves, 5)[::-1])) < 1e-9
     assert pattern.distance(Pattern.of(TURNS.real + 0j)) > 0.4
+
+
+@pytest.mark.parametrize("unequal", [{}, {"elements.can.length@0": 0.555}])
+def test_stepping_finds_the_leading_mode_among_its_close_neighbours(unequal):
+    case, keys = cans(5, run=LOW), {"flames.model.n": 3.0} | unequal
+    leader = romflame.modes(case, overrides=keys).least_stable
+    assert stepped(case, keys).real == pytest.approx(leader.growth_rate, rel=5e-3)
 
 
 def confirmed(case, overrides=None):

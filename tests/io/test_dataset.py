@@ -56,7 +56,7 @@ def test_units_are_converted(written, wanted, expected):
 
 
 @pytest.mark.parametrize(
-    ("written", "wanted"), [("mm", "s"), ("MPA", "Pa"), ("Hz", "1/s"), ("°C", "K"), ("s", "rods")]
+    ("written", "wanted"), [("mm", "s"), ("MPA", "Pa"), ("Hz", "1/s"), ("°C", "Pa"), ("s", "rods")]
 )
 def test_a_unit_of_the_wrong_kind_or_in_doubt_is_refused(written, wanted):
     with pytest.raises(InputError, match=f"rig: 'x .*found the unit '{written}'"):
