@@ -53,6 +53,8 @@ class AnalyseResult(OscillationResult):
     """The standard deviation of `frequency` in Hz, from the same fit as the growth rate."""
     ended: EndedCycle | None = None
     """A steady oscillation that stopped before the record did."""
+    caveats: tuple[str, ...] = ()
+    """What the headline adds, such as a loud line that was left out."""
 
     def headline(self) -> str:
         text = self._verdict()
@@ -61,8 +63,8 @@ class AnalyseResult(OscillationResult):
             low, high = self.growth_rate_interval
             if self.state != "stable":
                 text += f" Its growth rate at rest is {self.growth_rate:.3g} 1/s."
-            return f"{text[:-1]} (95%: {low:.3g} to {high:.3g})."
-        return text
+            text = f"{text[:-1]} (95%: {low:.3g} to {high:.3g})."
+        return " ".join([text, *self.caveats])
 
     def tables(self) -> list[Table]:
         verdict, *others = super().tables()
@@ -153,6 +155,7 @@ def analyse(
         duration=len(values) * dt,
         rms=float(norm(values - values.mean()) / np.sqrt(len(values))),
         ended=EndedCycle(**reading.ended._asdict()) if reading.ended else None,
+        caveats=reading.caveats,
         warnings=(*reading.notes, *notes, *_ended_note(reading.ended)),
         provenance=Provenance(settings=settings, files=file_hashes(signal.files)),
         arrays=arrays,
@@ -168,8 +171,8 @@ def _growth(reading: Reading, dt: float) -> tuple[dict[str, Any], list[str]]:
     try:
         found = linear_growth(reading, dt)
     except Undecided as reason:
-        of_cycle = {"growth_rate": None} if reading.verdict.state == "limit_cycle" else {}
-        return of_cycle | {"growth_rate_undecided": str(reason)}, []
+        refused = {"growth_rate": None} if reading.transient else {}
+        return refused | {"growth_rate_undecided": str(reason)}, []
     fields = {
         "growth_rate": found.value,
         "growth_rate_interval": found.interval,

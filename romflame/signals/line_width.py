@@ -100,10 +100,10 @@ class _Peak:
         x = least_squares(deviances, start, bounds=bounds, x_scale=scales, ftol=1e-6).x
         expected = self.expected(x)
         steps = 1e-6 * np.array([np.exp(x[1]), 1, 1, 1, expected.min()])
-        slopes = (
+        jacobian = (
             np.array([self.expected(x + step) / expected - 1 for step in np.diag(steps)]) / 1e-6
         )
-        errors = np.sqrt(np.diag(np.linalg.pinv(self.count * slopes @ slopes.T)))
+        errors = np.sqrt(np.diag(np.linalg.pinv(self.count * jacobian @ jacobian.T)))
         groups = np.array_split(self.power / expected, _GROUPS)
         misfit = sum(2 * self.count * len(g) * (g.mean() - 1 - np.log(g.mean())) for g in groups)
         decay = float(np.exp(x[1]))

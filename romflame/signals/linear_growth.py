@@ -27,8 +27,11 @@ def linear_growth(reading: Reading, dt: float) -> GrowthRate:
     verdict, signal = reading.verdict, reading.signal
     if reading.transient:
         found = reading.transient.growth_rate()
+        has_a_sign = found.interval[0] * found.interval[1] > 0
+        if reading.ended and not has_a_sign:
+            raise Undecided("the oscillation stops too abruptly to show its decay")
         # Strong noise can lift a mode out of rest too soon for its onset to show that it grows.
-        if verdict.state != "limit_cycle" or found.interval[0] * found.interval[1] > 0:
+        if has_a_sign or verdict.state != "limit_cycle":
             return found
     if verdict.state == "unsettled" and verdict.frequency and verdict.window:
         # Close to onset a mode is neither clearly at rest nor on a cycle, but may be steady.

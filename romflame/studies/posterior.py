@@ -21,12 +21,12 @@ class Posterior:
     """A factor on the errors of the measurements, where the residuals show them to be too small."""
 
     @cached_property
-    def _slopes(self) -> Reals:
+    def _jacobian(self) -> Reals:
         """[measurements, keys], in standard deviations per width of each key's range."""
         problem = self.fit.problem
-        slopes = self.fit.jacobian[: len(problem.measured)] * problem.prior.width / self.inflation
-        sizes = np.linalg.norm(slopes, axis=0) + 1e-300
-        left, strengths, right = np.linalg.svd(slopes / sizes, full_matrices=False)
+        jacobian = self.fit.jacobian[: len(problem.measured)] * problem.prior.width / self.inflation
+        sizes = np.linalg.norm(jacobian, axis=0) + 1e-300
+        left, strengths, right = np.linalg.svd(jacobian / sizes, full_matrices=False)
         return np.asarray((left * strengths * (strengths > _RESOLVED)) @ right * sizes)
 
     @cached_property
@@ -42,7 +42,7 @@ class Posterior:
         prior = self.fit.problem.prior
         ranges = np.where(prior.bounded, 1, _UNBOUNDED * self._sizes)
         rows = (
-            self._slopes,
+            self._jacobian,
             prior.whitening * prior.width * normal,
             np.diag(np.sqrt(uniform * ~prior.normal) / ranges),
         )
@@ -65,19 +65,19 @@ class Posterior:
 
     @cached_property
     def _influence(self) -> Reals:
-        return np.asarray(self._slopes @ self._covariance(12.0))
+        return np.asarray(self._jacobian @ self._covariance(12.0))
 
     @property
     def freedom(self) -> Reals:
         """The degrees of freedom that each measurement leaves to its residual, from 0 to 1."""
-        return np.asarray(1 - (self._influence * self._slopes).sum(axis=1))
+        return np.asarray(1 - (self._influence * self._jacobian).sum(axis=1))
 
     def left_out(self, rows: Integers) -> Reals:
         """Each residual, in standard deviations, had its row of the table been left out."""
         errors = np.full(len(rows), np.nan)
         for row in np.unique(rows):
             own = np.flatnonzero(rows == row)
-            kept = np.eye(len(own)) - self._influence[own] @ self._slopes[own].T
+            kept = np.eye(len(own)) - self._influence[own] @ self._jacobian[own].T
             if np.linalg.eigvalsh(kept)[0] > 0.01:  # otherwise this row alone fixes some key
                 errors[own] = np.linalg.solve(kept, self.fit.residuals[own])
         return errors

@@ -55,9 +55,9 @@ class ResponseSurface:
             inverse = np.linalg.pinv(terms[:, :size])
             freedom = 1 - (terms[:, :size] * inverse.T).sum(axis=1, keepdims=True)
             fit = inverse @ roots
-            misses = (abs(terms[:, :size] @ fit - roots) / freedom.clip(1e-12)).max(axis=0)
-            better = misses < errors
-            coefficients[:size, better], errors[better] = fit[:, better], misses[better]
+            residuals = (abs(terms[:, :size] @ fit - roots) / freedom.clip(1e-12)).max(axis=0)
+            better = residuals < errors
+            coefficients[:size, better], errors[better] = fit[:, better], residuals[better]
         return cls(top, coefficients, errors)
 
     def at(self, places: Reals) -> Complexes:

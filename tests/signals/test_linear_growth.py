@@ -28,6 +28,12 @@ def noisy_cycles(count, rate, intensity, duration=30.0):
     return [(np.interp(time, time[::4], each) * carrier).real for each in envelope.T]
 
 
+def switched_off():
+    time = np.arange(5000) * DT
+    sensor = np.random.default_rng(0).normal(0, 0.001, len(time))
+    return np.sin(2 * np.pi * 47 * time) * (time < 1.88) + sensor
+
+
 def holds(result, rate):
     return result.growth_rate_interval[0] <= rate <= result.growth_rate_interval[1]
 
@@ -102,11 +108,18 @@ def test_the_interval_of_an_onset_allows_for_the_noise_that_drives_it():
         (np.random.default_rng(0).normal(size=9000), "no mode stands out"),
         (noisy_cycles(1, 8, 0.3, duration=2.0)[0], "correlation times"),
         (ringing(0, 20) * np.repeat([3, 1, 3, 1], 10_000), "the level changes"),
+        (switched_off(), "too abruptly"),
     ],
-    ids=["quiet cycle", "noise", "short", "unsteady"],
+    ids=["quiet cycle", "noise", "short", "unsteady", "switched off"],
 )
 def test_a_record_that_cannot_tell_says_why(signal, words):
     result = romflame.analyse(signal, dt=DT)
     assert result.growth_rate is result.growth_rate_interval is None
     assert words in result.growth_rate_undecided
     assert words in str(result.tables()[0].rows)
+
+
+def test_the_headline_names_a_loud_line_that_was_left_out():
+    turns = 2 * np.pi * DT * np.arange(4000)
+    result = romflame.analyse(1000 * np.sin(50.1 * turns) + 5 * np.sin(347 * turns), dt=DT)
+    assert result.headline().startswith("Limit cycle at 347 Hz, amplitude 5. Mains hum at 50.1 Hz")

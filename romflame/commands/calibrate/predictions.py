@@ -40,7 +40,7 @@ class AtPoint:
     """That of each row, if it oscillates and the model has a cycle."""
 
     @cached_property
-    def slopes(self) -> tuple[Complexes, Reals]:
+    def derivatives(self) -> tuple[Complexes, Reals]:
         """[modes, keys], and [cycles that exist, figures, keys]."""
         cycles = [cycle for cycle in self.cycles if cycle]
         return Derivatives(self.combustor, self.load, self.modes.roots, cycles).by_each(self.fitted)
@@ -50,7 +50,7 @@ class AtPoint:
         return self._measured(self.modes.roots, cycles, offset=1.0)
 
     def jacobian(self) -> list[Any]:
-        return self._measured(*self.slopes, offset=0.0)
+        return self._measured(*self.derivatives, offset=0.0)
 
     def _measured(self, roots: Complexes, cycles: Any, offset: float) -> list[Any]:
         """Each measured quantity from those of the modes and cycles, or from their derivatives."""
@@ -127,7 +127,7 @@ def _moved(loop: LinearLoop, near: AtPoint, step: Reals) -> Spectrum | None:
     """None unless every mode is close to where its derivatives point, given their spacing."""
     if any("frequency" not in row.values for row in near.rows):
         return None  # which mode is least stable may change with any step
-    guesses = near.modes.roots + np.nan_to_num(near.slopes[0]) @ step
+    guesses = near.modes.roots + np.nan_to_num(near.derivatives[0]) @ step
     found = followed(loop, Spectrum(guesses, near.modes.orders))
     return found if found and abs(found.roots - guesses).max() < 1 / loop.sector_delay else None
 

@@ -54,7 +54,7 @@ class Space:
         low, high = self._ends
         return np.asarray((self._stretched(values.clip(self.low, self.high)) - low) / (high - low))
 
-    def slopes(self, shares: Reals) -> Reals:
+    def derivatives(self, shares: Reals) -> Reals:
         """The derivative of each value by its share."""
         return np.asarray(
             np.ptp(self._ends, axis=0) * np.where(self.logarithmic, self.values(shares), 1)
@@ -149,10 +149,12 @@ class Objective:
         for combustor, member, values, roots in samples:
             own = {key: values[key] for key in design}
             factors = [own[key] / value if value else 1 for key, value in design.items()]
-            slopes = Derivatives(combustor, self.variants.around(values, member), roots).by_each(
-                own
+            derivatives = Derivatives(
+                combustor, self.variants.around(values, member), roots
+            ).by_each(own)
+            found.append(
+                np.nan_to_num(derivatives[0].real) * factors * self.space.derivatives(judged.shares)
             )
-            found.append(np.nan_to_num(slopes[0].real) * factors * self.space.slopes(judged.shares))
         return found
 
 

@@ -109,8 +109,8 @@ def sensitivity(
             for i, mode in enumerate(linear.modes)
         ),
         cycles=tuple(
-            _of_cycle(values, cycle, each.stable, slopes, ranked=keys is None)
-            for cycle, each, slopes in zip(followed, found, of_cycles, strict=True)
+            _of_cycle(values, cycle, each.stable, own, ranked=keys is None)
+            for cycle, each, own in zip(followed, found, of_cycles, strict=True)
         ),
         values=values,
         warnings=distinct(*linear.warnings, *notes, *_gaps(roots, of_roots, of_cycles)),
@@ -140,29 +140,31 @@ def _cycles(combustor: Combustor, window: ModesResult) -> tuple[list[Found], lis
     return found, search.omissions
 
 
-def _of_mode(values: dict[str, float], slopes: Complexes, ranked: bool) -> tuple[Sensitivity, ...]:
+def _of_mode(
+    values: dict[str, float], derivatives: Complexes, ranked: bool
+) -> tuple[Sensitivity, ...]:
     found = [
         Sensitivity(
             key=key,
-            frequency=slope.imag / (2 * np.pi),
-            growth_rate=slope.real,
-            frequency_per_percent=slope.imag / (2 * np.pi) * value / 100,
-            growth_rate_per_percent=slope.real * value / 100,
+            frequency=derivative.imag / (2 * np.pi),
+            growth_rate=derivative.real,
+            frequency_per_percent=derivative.imag / (2 * np.pi) * value / 100,
+            growth_rate_per_percent=derivative.real * value / 100,
         )
-        for (key, value), slope in zip(values.items(), slopes.tolist(), strict=True)
+        for (key, value), derivative in zip(values.items(), derivatives.tolist(), strict=True)
     ]
     return tuple(by_size(found, "growth_rate_per_percent") if ranked else found)
 
 
 def _of_cycle(
-    values: dict[str, float], cycle: FollowedCycle, stable: bool, slopes: Reals, ranked: bool
+    values: dict[str, float], cycle: FollowedCycle, stable: bool, derivatives: Reals, ranked: bool
 ) -> SensitiveCycle:
     frequency, amplitude = cycle.figures
     found = [
         CycleSensitivity(
             key=key, frequency=f, amplitude=a, amplitude_per_percent=a * value / amplitude
         )
-        for (key, value), (f, a) in zip(values.items(), slopes.T, strict=True)
+        for (key, value), (f, a) in zip(values.items(), derivatives.T, strict=True)
     ]
     ordered = tuple(by_size(found, "amplitude_per_percent") if ranked else found)
     return SensitiveCycle(
