@@ -85,4 +85,4 @@ def loudest(waves: Complexes) -> int:
 
 def pattern_of(acoustics: Acoustics, fundamentals: Complexes) -> Pattern | None:
     """From the signals that results record; None unless the combustor is a ring."""
-    return Pattern.of(fundamentals[acoustics.burners]) if acoustics.sectors else None
+    return Pattern.of(acoustics.at_burners(fundamentals)) if acoustics.sectors else None

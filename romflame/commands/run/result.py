@@ -227,8 +227,8 @@ def _too_high(combustor: Combustor, frequency: float | None) -> str | None:
     return (
         f"An oscillation at {frequency:.5g} Hz took over, above run.max_frequency "
         f"({combustor.acoustics.max_frequency:.5g} Hz), where the acoustic model ends. "
-        "If the flame does not respond there, give its model a `band` or a low-pass. If it does, "
-        "raise run.max_frequency, with measured ends that reach as far."
+        "A flame model or a controller has gain up there. If that is real, raise "
+        "run.max_frequency. If not, give it a `band`, a low-pass or a `filter`."
     )
 
 
