@@ -15,12 +15,20 @@ from romflame.freqdomain.linear_stability import LinearStability
 
 NUMERICAL_ERROR = 0.002
 """What the time step and the finite number of harmonics may add to the amplitude's error."""
-_FURTHEST_FREQUENCY = 0.1
-"""A solution whose frequency has moved by more than this share is another cycle."""
+_FURTHEST_FREQUENCY, _FURTHEST_AMPLITUDE = 0.1, 1.0
+"""A solution is another cycle if its frequency has moved by more than this share, or its amplitude
+has risen by more than this much. The forcing would otherwise follow a runaway to any size."""
 
 
 def search_with(combustor: Combustor, flame: CorrectedFlame) -> CycleSearch:
     return CycleSearch(LinearStability(combustor.with_flames([flame])), np.inf, np.inf)
+
+
+def _is_near(found: Orbit, predicted: Orbit) -> bool:
+    return (
+        abs(found.frequency / predicted.frequency - 1) < _FURTHEST_FREQUENCY
+        and found.amplitude < predicted.amplitude + _FURTHEST_AMPLITUDE
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +48,10 @@ class CorrectedCycle:
         def solved(share: float, start: Orbit) -> Orbit | None:
             balance = replace(search.balance(start), flames=[replace(flame, share=share).periodic])
             found = balance.solved()
-            near = found and abs(found.frequency / predicted.frequency - 1) < _FURTHEST_FREQUENCY
-            return found if found and near and replace(balance, start=found).slope() < 0 else None
+            is_it = (
+                found and _is_near(found, predicted) and replace(balance, start=found).slope() < 0
+            )
+            return found if is_it else None
 
         if orbit := solved(1.0, latest):
             return cls(combustor, flame, orbit)
@@ -69,7 +79,7 @@ class CorrectedCycle:
         x, steps, scale = balance.unknowns()
         here, *moved = balance.residuals(np.vstack([x, x + np.diag(steps)]), scale)
         jacobian = (np.array(moved) - here).T / steps
-        q = self.flame.periodic(np.array([self.orbit.frequency]), balance.orbit(x).u[:1])
+        q = balance.heat_release(np.array([self.orbit.frequency]), balance.orbit(x).u[None])[:, 0]
 
         def with_answer(answer: Complexes) -> Reals:
             fixed = replace(balance, flames=[lambda frequency, u, samples: answer])
