@@ -22,7 +22,7 @@ _AT_ONCE = 16
 _MEMBERS_EFFORT = 0.5
 """A member of an ensemble takes fewer steps, since the mean over members evens out the rest."""
 _DROPPED = (
-    "Training dropped the network, since the records show no nonlinearity beyond their noise, so "
+    "Training dropped the network, since it found no nonlinearity beyond the records' noise, so "
     "the model is a linear filter and has no limit cycle."
 )
 
@@ -42,7 +42,9 @@ def fit(
     # A lone network learns from the mean of several teachers. An ensemble averages by itself.
     teachers = (_TEACHERS if periods > _USUAL_PERIODS / 2 else _TEACHERS_IF_SHORT) if alone else 1
     effort *= np.clip(periods / _USUAL_PERIODS, 1, 16) ** 0.5 * (1 if alone else _MEMBERS_EFFORT)
-    first, final = (Steps(*(ceil(effort * n) for n in each)) for each in (_FIRST_FIT, _FINAL_FIT))
+    # On short records the teachers limit the accuracy, and on long ones the students do.
+    efforts = effort * np.array([np.clip(0.8 * _USUAL_PERIODS / periods, 1, 4) ** 0.5, 1])
+    first, final = (Steps(*map(ceil, efforts * each)) for each in (_FIRST_FIT, _FINAL_FIT))
     if not final_fit:
         first, final = Steps(*np.add(first, final).tolist()), Steps(0, 0)
     features = band_features(train.taps, train.dt, task.band)

@@ -23,6 +23,10 @@ from romflame_plugins.trainers.networks.teachers import Parameters, Teachers
 
 _CASES_PER_STEP, _MOST_CASES = 80, 1_000_000
 _STRAY = 0.1
+_MEMBERS_RESTRAINT = 0.2
+"""Weight decay and early stopping pull a fit towards the linear filter, whose gain is that of the
+saturated flame. An ensemble's spread cannot show a bias that all members share, so they get this
+share of the decay, and take every step of the final fit. Their mean evens out the added scatter."""
 
 
 class Steps(NamedTuple):
@@ -53,7 +57,8 @@ class Distillation:
         random: np.random.Generator,
     ) -> None:
         self.task, self.samples, self.features, self.random = task, samples, features, random
-        self.teachers_each, self.batch = teachers_each, 512 if teachers_each > 1 else 256
+        self.teachers_each, self.alone = teachers_each, teachers_each > 1
+        self.batch = 512 if self.alone else 256
         self.members = np.arange(len(samples)).repeat(self.teachers_each).tolist()
         """The member that each teacher belongs to."""
         self.filters = np.array([fitted_taps(each, task.band, quiet=False) for each in samples])
@@ -82,13 +87,15 @@ class Distillation:
         """Carry on with all windows."""
         if self.shares.any():
             training = self._sequences(samples, self._left_over([every]))
-            weights = train_further(training, self.stopped, steps.teachers, self.random, advance)
+            stopped = self.stopped if self.alone else self.stopped._replace(useful=1)
+            weights = train_further(training, stopped, steps.teachers, self.random, advance)
             self._distil(every, weights, steps.students, advance)
         return self._exported(samples)
 
     def _sequences(self, samples: Sequence[Windows], left: Reals) -> Sequences:
         each = [samples[member] for member in self.members]
-        return Sequences(self.teachers, each, left[self.members] / self.scale)
+        restraint = 1 if self.alone else _MEMBERS_RESTRAINT
+        return Sequences(self.teachers, each, left[self.members] / self.scale, restraint)
 
     def _left_over(self, sets: Sequence[Windows]) -> Reals:
         """What each filter leaves of q on these sets, [members, places]."""
@@ -143,8 +150,9 @@ class Distillation:
 def _earned_share(windows: Windows, added: Reals, left: Reals) -> float:
     """How much of what a network adds to the FIR filter the validation set bears out.
 
-    It is the regression coefficient, and 0 unless that stands clear of its standard error, which
-    Bartlett's formula gives for signals that are correlated in time.
+    It is the regression coefficient, shrunk by Breiman's garrote: to 0 within three standard
+    errors, and hardly at all beyond ten. Bartlett's formula gives that error for signals that are
+    correlated in time.
     """
     added, left = (each - windows.offsets(each)[windows.records] for each in (added, left))
     energy = added @ added + 1e-100
@@ -153,6 +161,7 @@ def _earned_share(windows: Windows, added: Reals, left: Reals) -> float:
     lags = min(windows.taps, len(windows))
     products = np.prod([np.fft.irfft(each)[:lags] for each in spectra], axis=0)
     variance = (2 * products @ np.linspace(1, 0, lags) - products[0]) / len(windows) / energy**2
-    if not share > 3 * np.sqrt(abs(variance)):
+    if not share > (doubt := 3 * float(np.sqrt(abs(variance)))):
         return 0.0
+    share = min(share, 1) * (1 - (doubt / share) ** 2)
     return 1.0 if share > 0.85 else share

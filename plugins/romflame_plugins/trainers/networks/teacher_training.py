@@ -16,6 +16,7 @@ _HISTORIES = 1.75  # that a sequence is judged on, after its warm-up
 _RATE = 0.02
 _DECAY, _MOST_DECAY = 150.0, 1.0
 """The first is the weight decay for records of pure noise that are one history long."""
+_QUIETEST = 0.15  # of the mean error; sequences that fit better than this weigh no more
 _CHECK_EVERY, _PATIENCE = 25, 400
 
 Weights = list[Reals]
@@ -25,9 +26,12 @@ Weights = list[Reals]
 class Sequences:
     """Stretches of the records, with what each teacher is to predict on them."""
 
-    def __init__(self, teachers: Teachers, samples: Sequence[Windows], targets: Reals) -> None:
-        """`targets` is [teachers, places]. A window counts as often as a sample holds it."""
-        self.teachers, self.windows = teachers, samples[0]
+    def __init__(
+        self, teachers: Teachers, samples: Sequence[Windows], targets: Reals, restraint: float = 1
+    ) -> None:
+        """`targets` is [teachers, places]. A window counts as often as a sample holds it.
+        `restraint` is a factor on the weight decay."""
+        self.teachers, self.windows, self.restraint = teachers, samples[0], restraint
         places, taps, stride = len(self.windows.u), self.windows.taps, teachers.stride
         judged = ceil(_HISTORIES * taps / stride)
         self.span = judged * stride
@@ -49,7 +53,7 @@ class Sequences:
         and inversely so to the length of the records.
         """
         histories = len(self.windows) / self.windows.taps
-        return min(_DECAY * float(np.mean(errors**2)) / histories, _MOST_DECAY)
+        return min(self.restraint * _DECAY * float(np.mean(errors**2)) / histories, _MOST_DECAY)
 
     def errors(
         self, weights: Weights, lasts: Integers
@@ -158,11 +162,12 @@ def _descent(
 
 
 def _loss_gradient(errors: Reals, counts: Reals) -> Reals:
-    """Of Σ counts √(e² + usual²), where e are the errors after whitening.
+    """Of Σ counts √(e² + usual²) / usual, where e are the errors after whitening.
 
     Whitening makes high frequencies, where a flame's gain is low, count too. The loss is quadratic
     for errors that are usual in their sequence, and linear for larger ones. Rare violent events
-    then do not spoil the fit, and weak forcing counts as much as strong.
+    then do not spoil the fit. Each sequence counts relative to its usual error, as in a likelihood,
+    so the gain at rest is learnt from weak forcing wherever noise allows.
     """
     seen = counts > 0
     errors = errors * seen
@@ -171,6 +176,7 @@ def _loss_gradient(errors: Reals, counts: Reals) -> Reals:
     white, counts = errors[:, 1:] - persistence * errors[:, :-1], counts[:, 1:]
     usual = (abs(white) * counts).sum(1, keepdims=True) / (counts.sum(1, keepdims=True) + 1e-9)
     by_white = counts * white / np.sqrt(white**2 + (usual + 1e-6) ** 2)
+    by_white /= usual + _QUIETEST * usual.mean(axis=2, keepdims=True) + 1e-9
     gradient = np.zeros_like(errors)
     gradient[:, 1:] = by_white
     gradient[:, :-1] -= persistence * by_white
