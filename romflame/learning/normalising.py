@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from romflame.arrays import Reals
+from romflame.arrays import Flags, Reals
 from romflame.errors import InputError, located
 from romflame.hooks import Registry, installed_registry
 from romflame.learning.records import FlameRecord, is_raw, read_records
@@ -15,6 +15,8 @@ from romflame.learning.splits import is_trained_on
 from romflame.settings import validated
 
 _BLOCKS = 16
+_WEAK = 0.2
+"""Forcing counts as weak below this share of the record's rms."""
 
 
 class _Mean(NamedTuple):
@@ -71,7 +73,8 @@ def _means(recording: FlameRecord, part: slice) -> tuple[_Mean, _Mean] | None:
                     "expected a forced flame there. Drop an unforced start with `skip`"
                 )
         if is_raw(keys, u):
-            return _mean("u", u[part], keys.mean_u), _mean("q", q[part], keys.mean_q)
+            calm = _calmest(u[part])
+            return _mean("u", u[part][calm], keys.mean_u), _mean("q", q[part][calm], keys.mean_q)
         for name, values in (("u", u), ("q", q)):
             if abs(values.mean()) > 0.6 or values.std() > 5:
                 raise InputError(
@@ -80,6 +83,14 @@ def _means(recording: FlameRecord, part: slice) -> tuple[_Mean, _Mean] | None:
                     "give normalised = false"
                 )
     return None
+
+
+def _calmest(u: Reals) -> Flags:
+    """The samples that means are taken from. Strong forcing shifts the mean of q, so they are the
+    weakly forced ones if there are enough, and else all."""
+    blocks = np.array_split(u, min(_BLOCKS, len(u)))
+    weak = np.array([np.mean((block - u.mean()) ** 2) < _WEAK**2 * u.var() for block in blocks])
+    return np.repeat(weak | (weak.sum() < 2), [len(block) for block in blocks])
 
 
 def _mean(name: str, values: Reals, given: float | None) -> _Mean:

@@ -78,7 +78,8 @@ class RecordKeys(DataFile):
     """Whether the signals are u'/ū and Q'/Q̄ already. By default, if u has no mean."""
     mean_u: float | None = None
     mean_q: float | None = None
-    """The unforced values of raw signals; by default their means over the training part."""
+    """The unforced values of raw signals; by default their means over the training part, or over
+    its weakly forced stretches."""
     set: SetName | None = None
     """The one set that the whole record goes to, in place of being split."""
     rows: dict[SetName, Annotated[RowFile | Array, BeforeValidator(_as_rows)]] | None = None

@@ -143,6 +143,24 @@ def test_raw_signals_at_uneven_steps_give_the_same_cycle(rig, first):
     assert found.amplitude == pytest.approx(romflame.confirm(rig, [record]).amplitude, rel=2e-3)
 
 
+def test_a_raw_record_whose_mean_shifts_with_the_forcing_is_divided_by_its_value_at_rest(
+    rig, first
+):
+    record = answer(first)
+    record["q"] -= 0.2 * np.convolve(record["u"] ** 2, np.ones(128) / 128)[: len(record["u"])]
+    raw = record | {"u": 5 + 5 * record["u"], "q": 900 + 900 * record["q"]}
+    expected = romflame.confirm(rig, [record]).amplitude
+    assert record["q"][-128:].mean() < -0.02
+    assert romflame.confirm(rig, [raw]).amplitude == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_forcing_does_not_follow_a_cycle_that_runs_away(rig, first):
+    linear = romflame.load_flame(SATURATING | {"saturation": 100.0})
+    result, records = until_confirmed(rig, linear, most=4)
+    assert not result.confirmed
+    assert max(abs(each["u"]).max() for each in records) < 1.5 * (first.amplitude + 1)
+
+
 def test_another_cycle_can_be_chosen():
     rig = romflame.load_combustor(BURNER, "network", TWO_CYCLES)
     (other,) = romflame.confirm(rig).alternatives

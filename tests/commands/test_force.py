@@ -153,6 +153,14 @@ def test_a_designed_record_is_judged_for_leakage_and_covers_what_it_forced():
     assert 1 - leakage.similarity["test"] < (1 - leakage.similarity["reference"]) / 5
 
 
+def test_the_weak_start_gives_a_raw_record_its_unforced_means():
+    (record,) = romflame.force(SATURATING, budget=0.4, band=500).record_tables()
+    raw = {"u": 5 + 5 * record["u"], "q": 900 + 900 * (record["q"] - record["u"] ** 2)}
+    (found,) = romflame.train({"trainer": "fir", "records": [raw | {"dt": record["dt"]}]}).records
+    assert raw["q"].mean() < 820
+    assert (found.mean_u, found.mean_q) == pytest.approx((5, 900), rel=0.01)
+
+
 def test_for_a_rig_the_time_goes_to_its_modes_and_no_flame_is_needed():
     rig = burner(SATURATING, lengths=(0.5, 0.1))
     mode = romflame.modes(rig, overrides={"acoustics.flame_response": False}).modes[0].frequency

@@ -62,7 +62,7 @@ def read_run(
     plateaus = [each for each in plateaus if len(each.u) >= fewest]
     if not plateaus:
         return Reading((), tuple(unsettled))
-    plateaus = _with_exact_means(plateaus, record)
+    plateaus, doubt = _with_exact_means(plateaus, record)
     errors = [_errors(each, model) for each in plateaus]
     while drifting := _drifting(plateaus, errors, drift):
         for i in reversed(drifting):
@@ -74,6 +74,8 @@ def read_run(
     if not plateaus:
         return Reading((), tuple(unsettled))
     variance = _noise(errors)
+    # An error in the mean scales all periods alike, so their number does not reduce it.
+    variance += 2 * sum(map(len, errors)) * (doubt * abs(plateaus[0].q).mean(axis=0)) ** 2
     variance[plateaus[0].resolved + 1 :] = _UNRESOLVED
     observations = (
         Observation(
@@ -91,19 +93,32 @@ def read_run(
     return Reading(tuple(observations), tuple(unsettled))
 
 
-def _with_exact_means(plateaus: list[Plateau], record: FlameRecord) -> list[Plateau]:
+def _with_exact_means(plateaus: list[Plateau], record: FlameRecord) -> tuple[list[Plateau], float]:
     """Raw signals are divided by their means over whole periods, since the mean over a whole
-    short record is off by enough to move a limit cycle."""
+    short record is off by enough to move a limit cycle. If the forcing has shifted the mean of q,
+    its value at rest takes that place, and the noise on that is returned too."""
     if record.means is None:
-        return plateaus
+        return plateaus, 0.0
+    u, q = (np.concatenate([getattr(p, name)[:, 0].real for p in plateaus]).mean() for name in "uq")
+    scatter = np.concatenate([each.q - each.q.mean(axis=0) for each in plateaus])
+    noise = np.sqrt(np.sum(abs(scatter) ** 2) / (len(scatter) - len(plateaus)) / 2)
+    calm = int(np.argmax(abs(record.u - u) > 0.05 * record.u.std()))
+    at_rest = record.q[: calm // 2].mean() if calm * record.dt * plateaus[0].frequency > 0.05 else q
+    shifted = not record.keys.mean_q and abs(at_rest - q) > 3 * noise
 
-    def divided(signal: str, given: float | None) -> list[Complexes]:
-        each = [getattr(plateau, signal) for plateau in plateaus]
-        mean = 0.0 if given else np.concatenate(each)[:, 0].real.mean()
-        return [(own - mean * np.eye(own.shape[1])[0]) / (1 + mean) for own in each]
+    def divided(harmonics: Complexes, mean: float, given: float | None) -> Complexes:
+        return (
+            harmonics if given else (harmonics - mean * np.eye(1, harmonics.shape[1])) / (1 + mean)
+        )
 
-    signals = divided("u", record.keys.mean_u), divided("q", record.keys.mean_q)
-    return [replace(each, u=u, q=q) for each, u, q in zip(plateaus, *signals, strict=True)]
+    return [
+        replace(
+            each,
+            u=divided(each.u, u, record.keys.mean_u),
+            q=divided(each.q, at_rest if shifted else q, record.keys.mean_q),
+        )
+        for each in plateaus
+    ], float(noise * shifted)
 
 
 def _errors(plateau: Plateau, model: FlameModel) -> Complexes:

@@ -18,7 +18,7 @@ through the acoustics, and a model that has never met them misses its amplitude 
 USUAL_OVERTONES = 0.15
 USUAL_WEAK_SHARE = 0.12
 _WEAK_RMS = 0.04
-_NOISE = 0.2
+_NOISE = 0.1
 """The rms of the noise on the tone, over the tone's amplitude."""
 _VISIT = 4.0
 """The periods, at the top of the band, from one frequency and amplitude to the next."""
