@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 from pydantic import (
     AfterValidator,
@@ -41,6 +41,15 @@ class Settings(BaseModel):
     """
 
     model_config = STRICT
+
+    if not TYPE_CHECKING:  # so that type checkers keep the signature that the fields give
+
+        def __init__(self, /, **keys: Any) -> None:
+            super().__init__(**keys)
+            _refuse_booleans_as_numbers(keys, self, type(self).__name__)
+
+        # Otherwise pydantic would build nested tables through it, and lose the file's folder.
+        __init__.__pydantic_base_init__ = True
 
 
 class _Overridden(str):
@@ -211,7 +220,8 @@ def _problems(error: ValidationError, table: Any, prefix: str) -> Iterator[str]:
         found.setdefault(_dotted_key(problem, table, prefix), []).append(problem)
     for key, problems in found.items():
         first = problems[0]
-        if key and any(other.startswith(f"{key}.") for other in found) and len(problems) > 1:
+        is_union = len(problems) > 1 or first["type"] == "literal_error"
+        if key and any(other.startswith(f"{key}.") for other in found) and is_union:
             continue  # a table, which one alternative took and has more to say about
         if first["type"] == "missing":
             text = "this key is required, and was not found"

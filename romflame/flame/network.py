@@ -72,7 +72,7 @@ class DenseNetwork:
     inputs: Reals
     """[units + 1, inputs]: the weights on x."""
     links: Reals
-    """[units + 1, units]: the weights on the units of earlier layers."""
+    """The [units + 1, units] weights on the units of earlier layers."""
     bias: Reals
     """[units + 1]"""
     layers: tuple[Layer, ...] = ()

@@ -25,15 +25,14 @@ _ENOUGH_EVIDENCE = {"irregular": 100, "limit_cycle": 40, "quasi_periodic": 40, "
 """The independent points that a settled state needs, if it rests on statistics."""
 
 
-def earliest_verdict(combustor: Combustor, periods: int = 40) -> float:
+def earliest_verdict(combustor: Combustor, periods: int = 40, memories: int = 3) -> float:
     """When every disturbance is over, and has been through the flames and the ducts many times."""
     acoustics = combustor.acoustics
-    traits = [model.traits for model in combustor.models]
-    memory = max((each.memory + 2 * (each.delay or each.memory) for each in traits), default=0)
+    memory = max((model.traits.memory for model in combustor.models), default=0)
     switches = [tone.stop or tone.start for tone in acoustics.tones]
     quiet_from = kick_duration(acoustics) + max(switches, default=0)
     ramps = max((ramp.stop for ramp in combustor.case.run.ramps), default=0)
-    return ramps + 2 * quiet_from + memory + periods * acoustics.slowest_period
+    return ramps + 2 * quiet_from + memories * memory + periods * acoustics.slowest_period
 
 
 def settle(
@@ -56,11 +55,11 @@ def settle(
     limit = _LINEAR_ENOUGH if combustor.linear and combustor.models and from_rest else BLOWN_UP
     time, looks = earliest_verdict(combustor), list[tuple[State, float]]()
     if grows and settings.start and not combustor.disturbed:
-        time = earliest_verdict(combustor, 3 * BLOCK_PERIODS)
+        time = earliest_verdict(combustor, 3 * BLOCK_PERIODS, memories=1)
     elif grows and leader and not settings.start:
         time = max(time, log(1000) / leader.real)
     elif hurried and from_rest and not grows:
-        time = earliest_verdict(combustor, BLOCK_PERIODS)
+        time = earliest_verdict(combustor, BLOCK_PERIODS, memories=1)
     elif settings.noise and leader and leader.real < 0:
         time += _DECAYS_FOR_A_LEVEL / -leader.real
     time = max(time, simulation.time)

@@ -24,6 +24,7 @@ def exported(network):
 
 REFUSED = {
     "found a training file": lambda: romflame.run(TRAINING),
+    "Duct.length: expected a number": lambda: romflame.Duct(length=True, radius=0.1),
     "found a case file": lambda: romflame.train(BURNER),
     r"did you mean .*burner\.toml": lambda: romflame.run(EXAMPLES / "burner"),
     "give that as `overrides`": lambda: romflame.run(BURNER, {KEY: 0.3}),
