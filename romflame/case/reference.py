@@ -64,6 +64,8 @@ class Tolerances(Settings):
 
 
 class Reference(Settings):
+    """The `[reference]` table: what was measured on the rig, to which a run is held."""
+
     probe: str | None = None
     """The simulated signal that the amplitudes are of: "u" (the default), "q" or a probe."""
     state: State | None = None

@@ -99,7 +99,9 @@ def _missing_marks(stored: Any, attributes: dict[str, Any], values: NDArray[Any]
         if kind.kind == "f":
             marks += [] if float(values.max(initial=0)) < default else [default]
         # In a plain HDF5 file, such a whole number may well be a sample.
-        elif not stored.dtype.names and stored.fillvalue == default:
+        elif not stored.dtype.names and (
+            stored.fillvalue == default or "_NCProperties" in stored.file.attrs
+        ):
             marks.append(default)
     return [kind.type(mark) if kind.kind == "f" else mark for mark in marks]
 

@@ -155,7 +155,8 @@ def converted(values: NDArray[Any], written: str | None, wanted: str) -> NDArray
     if source == _DECIBEL and target in _SIZES["ratio"]:
         return converted(10 ** (values / 20), "1", wanted)
     if source in _CELSIUS and target in _SIZES["temperature"]:
-        return values + 273.15
+        absolute: NDArray[Any] = values + 273.15
+        return absolute
     kinds = [kind for kind, sizes in _SIZES.items() if target in sizes]
     kind = "rate" if target == "1/s" else next(iter(kinds), None)
     if kind is not None and target is not None and source in _SIZES[kind]:

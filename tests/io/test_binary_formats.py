@@ -279,6 +279,12 @@ def test_what_netcdf_writes_for_a_missing_sample(kind, mark, keys, attributes, t
         data.array("p")
 
 
+def test_a_netcdf_file_has_the_default_mark_without_naming_it(tmp_path):
+    with h5py.File(tmp_path / "p.nc", "w") as file:
+        file["p"], file.attrs["_NCProperties"] = np.array([1, -32767], "i2"), "version=2"
+    assert_array_equal(read_dataset(tmp_path / "p.nc").array("p", blanks=True), [1, np.nan])
+
+
 def test_classic_netcdf_gets_a_remedy(tmp_path):
     scipy.io.netcdf_file(tmp_path / "a.nc", "w").close()
     with pytest.raises(InputError, match="nccopy"):

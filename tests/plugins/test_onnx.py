@@ -222,6 +222,17 @@ def test_the_band_removes_a_spurious_mode_on_both_paths(compiled, tmp_path):
     assert limited.frequency == pytest.approx(true.frequency, rel=0.02)
 
 
+@pytest.mark.parametrize(("tap", "warned"), [(20, False), (0, True)])
+def test_loading_says_how_much_the_band_changes_the_answer(tap, warned, tmp_path):
+    module = nn.Linear(TAPS, 1, bias=False)
+    module.weight.data = torch.eye(TAPS)[tap : tap + 1]
+    flame = romflame.load_flame(PLAIN | {"path": saved(module, tmp_path / "m.onnx"), "band": 600})
+    s = 2j * np.pi * np.linspace(0, 480, 12)
+    error = np.sqrt(np.mean(abs(flame.transfer(s) - np.exp(-s * tap * DT)) ** 2))
+    assert flame.traits.facts["band_error"] == pytest.approx(error, rel=1e-3)
+    assert any("inside that band" in text for text in flame.traits.warnings) == warned
+
+
 def test_coarse_taps_do_not_repeat_their_gain():
     taps = np.r_[np.zeros(3), np.hanning(8) / 3.5]
     flame = romflame.load_flame({"type": "fir", "dt": 1e-3, "taps": list(taps)}).within(5000)

@@ -145,17 +145,19 @@ class Problem:
         """JᵀJ and Jᵀr, for the residuals r and their Jacobian J over the free unknowns."""
         errors = (fit.at(self.omega) - self.values) * self.precision[:, None, None]
         residuals = np.moveaxis(errors, 0, -1).ravel().view(float)
-        jacobian = _slopes(fit, unknowns, free, self.omega, self.precision).view(float)
+        jacobian = _jacobian(fit, unknowns, free, self.omega, self.precision).view(float)
         jacobian = jacobian.reshape(len(jacobian), -1)
         omega, values, bounds = self._excess(fit)
         left, singular, right = np.linalg.svd(values)
-        slopes, over = _slopes(fit, unknowns, free, omega, self.penalty), singular > bounds
-        rising = np.einsum("uijf,fijk->ufk", slopes, (left[:, :, None] * right.mT[:, None]).conj())
+        derivatives, over = _jacobian(fit, unknowns, free, omega, self.penalty), singular > bounds
+        rising = np.einsum(
+            "uijf,fijk->ufk", derivatives, (left[:, :, None] * right.mT[:, None]).conj()
+        )
         rising, excess = rising.real[:, over], self.penalty * (singular - bounds)[over]
         return jacobian @ jacobian.T + rising @ rising.T, jacobian @ residuals + rising @ excess
 
 
-def _slopes(
+def _jacobian(
     fit: PassiveFit, unknowns: Reals, free: Mask, omega: Reals, weights: Reals | float
 ) -> Complexes:
     """The weighted derivatives of the fit's values: [free unknowns, ports, ports, frequencies]."""
@@ -179,8 +181,8 @@ def _slopes(
     of_direct = np.eye(ports**2).reshape(-1, ports, ports, 1) * turns
     paths = (eye[:, :, None] + eye[:, None]) * unknowns[-ports:, None, None]
     others = np.concatenate([of_direct, -2j * paths[..., None] * omega * values])
-    slopes = np.empty((free.sum(), *turns.shape), complex)
-    np.matmul(both, functions[:, None], out=slopes[: len(both)])
-    slopes[: len(both)] *= turns
-    slopes[len(both) :] = others[free[chosen.size :]]
-    return slopes
+    derivatives = np.empty((free.sum(), *turns.shape), complex)
+    np.matmul(both, functions[:, None], out=derivatives[: len(both)])
+    derivatives[: len(both)] *= turns
+    derivatives[len(both) :] = others[free[chosen.size :]]
+    return derivatives

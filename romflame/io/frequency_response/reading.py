@@ -82,7 +82,17 @@ def read_response(table: ResponseFile, dataset: Dataset, subject: Subject) -> Cu
 
 
 def complex_curve(first: Curve, second: Curve | None = None, *, polar: bool) -> Curve:
-    """Join a gain and a phase, or real and imaginary parts, at the frequencies that both have."""
+    """Join a gain and a phase, or real and imaginary parts, at the frequencies that both have.
+
+    Parameters
+    ----------
+    first
+        The gain or the real part; or complex values, if there is no `second`.
+    second
+        The phase in rad, or the imaginary part.
+    polar
+        Whether they are a gain and a phase.
+    """
     if second is None:
         return first
     here, there = (np.isin(a.frequency, b.frequency) for a, b in ((first, second), (second, first)))

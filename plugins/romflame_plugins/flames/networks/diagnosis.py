@@ -1,4 +1,4 @@
-"""Three figures that show whether a network was plugged in the way it was trained."""
+"""Figures that show whether a network was plugged in the way it was trained."""
 
 import numpy as np
 
@@ -32,4 +32,25 @@ def diagnosis(flame: HistoryFlame | RecurrentFlame) -> tuple[dict[str, float], l
             f"{span * 1e3:.3g} ms history. Check `order`: the other one gives "
             f"{(span - flame.dt - delay) * 1e3:.3g} ms."
         )
-    return {"q_at_rest": rest, "low_frequency_gain": gain, "delay": delay}, warnings
+    facts = {"q_at_rest": rest, "low_frequency_gain": gain, "delay": delay}
+    if isinstance(flame, HistoryFlame) and flame.band:
+        facts["band_error"] = error = _band_error(flame, flame.band)
+        if error > 0.05:
+            warnings.append(
+                f"The limit to {flame.band:g} Hz changes the network's answer inside that band by "
+                f"{error:.0%}: it weighs its newest samples heavily, or has gain beyond the band. "
+                'With band = "none" it is evaluated exactly as given.'
+            )
+    return facts, warnings
+
+
+def _band_error(flame: HistoryFlame, band: float) -> float:
+    """The relative rms change that the limit makes to faint tones, up to 0.8 of the band."""
+    omega = 2 * np.pi * np.linspace(0, 0.8 * band, 12)
+    size = max(0.01, 100 * flame.traits.noise_floor)
+    tones = size * np.exp(-1j * np.outer(omega, flame.dt * np.arange(flame.taps)))
+    histories = np.vstack([tones.real, -tones.real, tones.imag, -tones.imag])
+    q = np.reshape(flame.function(histories), (4, -1))
+    as_given = (q[0] - q[1] + 1j * (q[2] - q[3])) / (2 * size)
+    change = flame.transfer(1j * omega) - as_given
+    return float(np.linalg.norm(change) / (np.linalg.norm(as_given) or 1))
