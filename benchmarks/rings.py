@@ -113,8 +113,8 @@ def time_sizes() -> None:
     stable = {"flames.delay.n": 0.05, "run.duration": 1.0, "run.noise": 0.01}
     heading("Cans", "`modes` (ms)", "MB", "`run` of 1 s (ms)", "MB")
     unequal = {"elements.can.length@0": 0.99}
-    for kind, values in (("equal", {}), ("unequal", unequal)):
-        for count in (25, 50, 100, 200):
+    for kind, values, sizes_timed in (("equal", {}, 4), ("unequal", unequal, 3)):
+        for count in (25, 50, 100, 200)[:sizes_timed]:
             jobs = [
                 partial(command, cans(count), None, stable | values)
                 for command in (romflame.modes, romflame.run)
