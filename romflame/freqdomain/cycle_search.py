@@ -31,6 +31,10 @@ _NEGLIGIBLE = 0.003
 """A harmonic of u below this share of the largest need not feed back."""
 MOST_MODES = 400
 """In the window. Each may have a cycle, whose test takes the longer the more there are."""
+_MOST_MODES_OF_A_SECTOR = 100
+"""In a ring, where each may have a cycle of every azimuthal order."""
+_ABOVE_ROUNDING = 30
+"""A cycle below so many times a flame's noise floor is made by that noise."""
 MOST_PORTS = 64
 """Of a whole ring that is solved at once."""
 _LEADING = {False: 4, True: 16}
@@ -89,7 +93,8 @@ class CycleSearch:
         if self.combustor.linear:
             return []
         if self.order is None:
-            check_size(self.combustor, self.max_frequency, most=MOST_MODES, key="max_frequency")
+            most = _MOST_MODES_OF_A_SECTOR if self.combustor.acoustics.sectors else MOST_MODES
+            check_size(self.combustor, self.max_frequency, most=most, key="max_frequency")
         if self.loop.by_order:
             return self._around_the_ring()
         if self.combustor.acoustics.sectors and len(self.loop.models) > MOST_PORTS:
@@ -219,7 +224,9 @@ class CycleSearch:
         return self.harmonics or min(max(carried, 2), most)
 
     def _is_new(self, orbit: Orbit) -> bool:
-        return self.is_inside(orbit) and not any(orbit.is_like(f.orbit) for f in self._found)
+        noise = max(model.traits.noise_floor for model in self.loop.models)
+        is_real = self.is_inside(orbit) and orbit.amplitude > _ABOVE_ROUNDING * noise
+        return is_real and not any(orbit.is_like(found.orbit) for found in self._found)
 
     def _add(self, orbit: Orbit | None, one_harmonic: Orbit | None = None) -> None:
         if orbit and orbit.amplitude > self.max_amplitude and self.balance(orbit).slope() < 0:

@@ -137,30 +137,35 @@ class _Hill:
     def error(self) -> float:
         """Of all exponents. A shift in time is neutral, so it is how far from 0 that comes out."""
         omega, search = self.omega, self.roots(1e-7 * self.omega)
-        near_zero = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j))
-        neutral = search.polished(np.array([1e-4j * omega]), near_zero)
-        if neutral is not None and abs(neutral[0]) < 1e-8 * omega:
-            # A closed volume has an exact 0 of its own, behind which the cycle's may hide.
-            both = search.polished(np.array([-1e-4j, 1e-2]) * omega, near_zero)
-            if both is not None and abs(both.imag).max() < 1e-6 * omega:
-                neutral = both[[both.real.argmax()]]
-        return 1e-5 * omega + (0.01 * omega if neutral is None else 1.5 * abs(neutral[0].real))
+        near_zero, start = Box(-0.05 * omega * (1 + 1j), 0.05 * omega * (1 + 1j)), 1e-4j * omega
+        if self.ports > 1:  # many exponents are slow, among which Newton's method strays
+            neutral = min(self._linearised(start), key=abs, default=None)
+        else:
+            found = search.polished(np.array([start]), near_zero)
+            neutral = None if found is None else found[0]
+            if neutral is not None and abs(neutral) < 1e-8 * omega:
+                # A closed volume has an exact 0 of its own, behind which the cycle's may hide.
+                both = search.polished(np.array([-1e-4j, 1e-2]) * omega, near_zero)
+                if both is not None and abs(both.imag).max() < 1e-6 * omega:
+                    neutral = both[both.real.argmax()]
+        return 1e-5 * omega + (0.01 * omega if neutral is None else 1.5 * abs(neutral.real))
+
+    def _linearised(self, rate: complex) -> list[complex]:
+        """The exponents near `rate`, if the matrix were linear in it."""
+        nudge = 1e-6 * self.omega
+        here, beside = self.matrix(np.array([rate, rate + nudge]), 0)[1]
+        inverses = np.linalg.eigvals(np.linalg.solve(here, here - beside)) / nudge
+        return [rate + 1 / each for each in inverses.tolist() if abs(each) * 0.05 * self.omega > 1]
 
     def near(self, start: complex, tolerance: float) -> Iterator[complex]:
         """A few exponents near `start`, by successive linear problems (Ruhe, 1973)."""
-
-        def steps(rate: complex) -> Complexes:
-            nudge = 1e-6 * self.omega
-            here, beside = self.matrix(np.array([rate, rate + nudge]), 0)[1]
-            inverses = np.linalg.eigvals(np.linalg.solve(here, here - beside)) / nudge
-            return np.asarray(1 / inverses[abs(inverses) * 0.05 * self.omega > 1])
-
-        for rate in sorted((start + steps(start)).tolist(), key=lambda s: -s.real)[:3]:
+        for rate in sorted(self._linearised(start), key=lambda s: -s.real)[:3]:
             for _ in range(8):
-                rate += (step := min(steps(rate).tolist(), key=abs, default=np.inf))
+                if not (steps := [other - rate for other in self._linearised(rate)]):
+                    break
+                rate += (step := min(steps, key=abs))
                 if abs(step) < tolerance:
                     yield rate
-                if not tolerance <= abs(step) < np.inf:
                     break
 
     def as_mode(self, rate: complex, order: int) -> complex:

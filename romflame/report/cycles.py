@@ -10,6 +10,7 @@ from romflame.page import marks
 from romflame.page.drawing import Drawing
 from romflame.report.describing import operating_drawings
 from romflame.report.harmonics import harmonic_bars
+from romflame.report.ring import pattern_drawings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +26,7 @@ def drawings(result: CyclesResult) -> dict[str, Drawing]:
     series = {name: (f"C{index}", first.harmonics[name]) for index, name in enumerate("uq")}
     found["periods"] = Drawing(f"Two periods of {which}.", partial(_periods, result))
     found["harmonics"] = Drawing("Its harmonics.", partial(harmonic_bars, series, "amplitude (-)"))
+    found |= pattern_drawings(first.pattern, "That cycle")
     return found | operating_drawings(result.arrays, first.frequency)
 
 

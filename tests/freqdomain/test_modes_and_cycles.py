@@ -13,6 +13,7 @@ from rigs import SATURATING, SUBCRITICAL, burner, duct, sound_speed, stepped, tu
 from romflame.freqdomain.contour_roots import Box, Roots
 
 C = sound_speed(300)
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def eigenvalues(result):
@@ -179,7 +180,7 @@ def test_a_cycle_on_which_another_mode_grows_is_unstable():
 
 
 def test_a_mode_grows_on_the_cycle_of_a_table_as_fast_as_in_the_time_loop():
-    case = Path(__file__).parents[2] / "examples" / "flames.toml"
+    case = EXAMPLES / "flames.toml"
     lengths = {"elements.plenum.length": 0.9, "elements.chamber.length": 0.25}
     rig = romflame.load_combustor(case, "table", lengths)
     (cycle,) = (c for c in romflame.cycles(rig).cycles if c.slope < 0 and c.frequency > 400)
@@ -254,3 +255,19 @@ def test_a_resonant_harmonic_does_not_make_a_stable_cycle_seem_to_repel():
     cycle = min(found, key=lambda cycle: abs(cycle.amplitude - result.amplitude))
     assert cycle.amplitude == pytest.approx(result.amplitude, rel=0.01)
     assert (result.state, cycle.stable, cycle.slope < 0) == ("limit_cycle", True, True)
+
+
+def test_the_headline_marks_a_cycle_beyond_the_flames_evidence(tmp_path):
+    points = romflame.response(SATURATING, np.arange(10.0, 400, 10), [0.02, 0.3]).to_dataframe()
+    points[["frequency", "amplitude", "gain", "phase"]].to_csv(tmp_path / "fdf.csv", index=False)
+    table = {"type": "fdf", "path": tmp_path / "fdf.csv", "phase_convention": "lag_negative"}
+    assert "(extrapolated)" in romflame.cycles(burner(table), harmonics=1).headline()
+    assert "(extrapolated)" not in romflame.cycles(burner(SATURATING), harmonics=1).headline()
+
+
+def test_a_ring_draws_its_leading_cycle_and_refuses_a_duct_in_millimetres():
+    case, few = EXAMPLES / "cans.toml", {"ring.count": 3}
+    result = romflame.cycles(case, None, few, harmonics=1, max_frequency=200)
+    assert result.plot("ring").axes[0].texts[-1].get_text() == result.cycles[0].pattern.kind
+    with pytest.raises(romflame.InputError, match="cross is 150 m long"):
+        romflame.cycles(case, None, few | {"branches.crosstalk.elements.cross.length": 150.0})

@@ -93,6 +93,7 @@ class CyclesResult(Result):
         stable = [
             f"{cycle.frequency:.5g} Hz, amplitude {cycle.amplitude:.4g}"
             + (f", {cycle.pattern}" if cycle.pattern else "")
+            + ("" if cycle.in_range else " (extrapolated)")
             for cycle in self.cycles
             if cycle.stable
         ]

@@ -166,9 +166,9 @@ class SweepResult(Result):
         changes = [each for each in self.bifurcations if each.loses_stability]
         if not changes or any(len(v) > 1 for key, v in self.axes.items() if key != self.followed):
             return summary
-        named = [f"{each.values[self.followed or '']:.4g} ({each.name})" for each in changes[:4]]
-        more = f" and {counted(len(changes) - 4, 'more place')}" * (len(changes) > 4)
-        return f"{summary} Stability changes at {', '.join(named)}{more}."
+        named = [*{f"{b.values[self.followed or '']:.4g} ({b.name})": None for b in changes}]
+        more = f" and {counted(len(named) - 4, 'more place')}" * (len(named) > 4)
+        return f"{summary} Stability changes at {', '.join(named[:4])}{more}."
 
     def _columns(self) -> dict[str, list[Any]]:
         before, after = _fields(self.points, "direction", "state"), ("in_range", "error")
