@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,8 +50,10 @@ class Combustor:
     """Its linear equations, and the ports at which nonlinear blocks plug in."""
     flames: tuple[FlameModel, ...]
     """The model at each flame."""
-    provenance: Provenance
-    """The settings and files that it was built from."""
+    settings: dict[str, Any]
+    """The keys of the case and of the flames in use, with every default filled in."""
+    files: dict[str, str]
+    """The SHA-256 of each file that it was built from."""
     warnings: tuple[str, ...] = ()
     """About its plugins and overrides."""
     reference: Reference | None = None
@@ -65,6 +67,11 @@ class Combustor:
     def models(self) -> tuple[FlameModel, ...]:
         """The model at every port: the flames', and then those of dampers and controllers."""
         return (*self.flames, *(port.law for port in self.acoustics.devices))
+
+    @property
+    def provenance(self) -> Provenance:
+        """What a result records of it."""
+        return Provenance(settings=self.settings, files=self.files)
 
     def with_flames(self, flames: Sequence[FlameModel]) -> Self:
         """Return the same combustor with these models, one for each flame."""
@@ -157,7 +164,7 @@ def build_combustor(
     with located(case.source):
         if like and acoustic_tables(like.case) == acoustic_tables(case):
             acoustics, with_entropy = like.acoustics, like.with_entropy
-            loader.uses(*map(Path, like.provenance.files))
+            loader.uses(*map(Path, like.files))
         else:
             acoustics = acoustics_of(loader)
             with_entropy = acoustics_of(loader, True) if leaves_entropy_open(case) else None
@@ -175,11 +182,11 @@ def build_combustor(
         acoustics = replace(acoustics, flames=tuple(replace(p, model=name) for p, name in each))
     in_use = {port.name: port.model for port in acoustics.flames}
     loaded = tuple(dict.fromkeys(name for each in loaders for name in each.flames_loaded))
-    provenance = loader.provenance().with_settings(flames_in_use=in_use)
-    if loaders[0] is not loader:  # the lists in ring.values say how the other sectors differ
-        provenance = provenance.with_settings(flames=loaders[0].provenance().settings["flames"])
+    # The lists in ring.values say how the other sectors' flames differ from the first's.
+    of_flames = {"flames": loaders[0].flame_settings, "flames_in_use": in_use}
+    sources = loader.settings | of_flames, loader.files
     problems = tuple(loader.registry.problems)
-    bare = Combustor(case, acoustics, (), provenance, problems, reference, with_entropy, loaded)
+    bare = Combustor(case, acoustics, (), *sources, problems, reference, with_entropy, loaded)
     return bare.with_flames(models)
 
 

@@ -46,7 +46,7 @@ def numeric_keys(combustor: Combustor) -> dict[str, float]:
 
     A key whose value differs around a ring stands once for each sector, as KEY@SECTOR.
     """
-    tables = combustor.provenance.settings.items()
+    tables = combustor.settings.items()
     found = dict(_numbers({name: table for name, table in tables if name not in _NOT_OF_THE_RIG}))
     if ring := combustor.case.ring:
         for key in dict.fromkeys(key.partition("@")[0] for key in ring.values):
@@ -59,7 +59,7 @@ def numeric_keys(combustor: Combustor) -> dict[str, float]:
 def value_of(combustor: Combustor, key: str) -> float | None:
     """The value of a dotted key, or None if that is not set or is no number."""
     bare, _, sector = key.partition("@")
-    node: Any = combustor.provenance.settings
+    node: Any = combustor.settings
     for step in bare.split("."):
         entries = dict(_entries(node))
         if isinstance(node, list) and step.isdecimal() and int(step) < len(node):

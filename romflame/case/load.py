@@ -138,10 +138,21 @@ class CaseLoader:
         """Their names; an ensemble comes after its members."""
         return tuple(self._resolved)
 
-    def provenance(self) -> Provenance:
-        settings = self.case.model_dump(mode="json", exclude={"flames"}, exclude_none=True)
-        settings["flames"] = dict(self._resolved)
-        return Provenance(settings=settings, files=file_hashes(self._files))
+    @property
+    def flame_settings(self) -> dict[str, Any]:
+        """The keys of each flame loaded so far, with their defaults."""
+        return dict(self._resolved)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The same for the whole case."""
+        own = self.case.model_dump(mode="json", exclude={"flames"}, exclude_none=True)
+        return own | {"flames": self.flame_settings}
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The SHA-256 of each file used so far."""
+        return file_hashes(self._files)
 
 
 def _refuse_extremes(keys: Mapping[str, Any], table: str) -> None:
@@ -176,7 +187,7 @@ def resolve_flame(
         if not (flame or in_use or len(case.flames) == 1):
             raise InputError(f"choose a flame with --flame; {choices('', case.flames)}")
         model = loader.flame((flame or "").rpartition("=")[2] or [*in_use, *case.flames][0])
-    return model, loader.flames_loaded[-1], loader.provenance()
+    return model, loader.flames_loaded[-1], Provenance(settings=loader.settings, files=loader.files)
 
 
 def load_flame(

@@ -64,6 +64,8 @@ class Tolerances(Settings):
 
 
 class Reference(Settings):
+    """What was measured on a rig, to which `run` and `compare` hold their result."""
+
     """The `[reference]` table: what was measured on the rig, to which a run is held."""
 
     probe: str | None = None

@@ -84,7 +84,7 @@ def _is_plain(value: object) -> bool:
 def portable(combustor: Combustor) -> Combustor:
     """Without what only the sender needs."""
     bare = _NO_CASE.model_copy(update={"run": combustor.case.run, "source": combustor.case.source})
-    return replace(combustor, case=bare, provenance=type(combustor.provenance)())
+    return replace(combustor, case=bare, settings={}, files={})
 
 
 @dataclass
