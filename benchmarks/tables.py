@@ -23,9 +23,9 @@ from threadpoolctl import threadpool_limits
 from timing import best_times
 
 from romflame.tabular import Batch
-from romflame_plugins.trainers.tables.bootstrap import Bootstrap
+from romflame_plugins.trainers.tables.bootstrap import TableBootstrap
 
-PAPER = Bootstrap(preset="paper")
+PAPER = TableBootstrap(preset="paper")
 NODES = PAPER.nodes
 
 

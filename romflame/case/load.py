@@ -154,6 +154,9 @@ class CaseLoader:
         """The SHA-256 of each file used so far."""
         return file_hashes(self._files)
 
+    def provenance(self) -> Provenance:
+        return Provenance(settings=self.settings, files=self.files)
+
 
 def _refuse_extremes(keys: Mapping[str, Any], table: str) -> None:
     """The squares and reciprocals of such numbers overflow, in any flame type."""
@@ -187,7 +190,7 @@ def resolve_flame(
         if not (flame or in_use or len(case.flames) == 1):
             raise InputError(f"choose a flame with --flame; {choices('', case.flames)}")
         model = loader.flame((flame or "").rpartition("=")[2] or [*in_use, *case.flames][0])
-    return model, loader.flames_loaded[-1], Provenance(settings=loader.settings, files=loader.files)
+    return model, loader.flames_loaded[-1], loader.provenance()
 
 
 def load_flame(

@@ -20,7 +20,7 @@ from romflame.results.result import Record, load_result
 from romflame.settings import given_keys, validated
 from romflame.signals.growth_rate import Method, Undecided
 from romflame.signals.linear_growth import linear_growth
-from romflame.signals.recorded import Ended, Reading, judge_record
+from romflame.signals.recorded import Ended, RecordVerdict, judge_record
 from romflame.timedomain.recorder import MOST_SAMPLES
 
 
@@ -166,7 +166,7 @@ def analyse(
     return result.model_copy(update={"reference": checks, "failures": tuple(complaints(checks))})
 
 
-def _growth(reading: Reading, dt: float) -> tuple[dict[str, Any], list[str]]:
+def _growth(reading: RecordVerdict, dt: float) -> tuple[dict[str, Any], list[str]]:
     """The fields of the result that describe the growth rate, and any warning about it."""
     try:
         found = linear_growth(reading, dt)

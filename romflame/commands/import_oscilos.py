@@ -10,7 +10,7 @@ from romflame.acoustics.elements.boundary import ConstantReflection
 from romflame.case.combustor import load_combustor
 from romflame.errors import InputError, located
 from romflame.io import write_files
-from romflame.io.oscilos import Row, read_rows
+from romflame.io.oscilos import OscilosRow, read_rows
 
 _GAS_CONSTANT = 287.052151  # that of OSCILOS's air
 _PLAIN, _STEADY, _FLAME = 0, 10, 11
@@ -75,7 +75,7 @@ def _case_text(folder: Path) -> str:
     return text
 
 
-def _geometry(path: Path) -> list[Row]:
+def _geometry(path: Path) -> list[OscilosRow]:
     rows = read_rows(path, _GEOMETRY)
     if len(rows) < 2:
         raise InputError(f"{path}: expected a row for the inlet and one for the outlet, found one")
@@ -93,17 +93,17 @@ def _geometry(path: Path) -> list[Row]:
     return _with_midpoint(*rows) if len(rows) == 2 and not _is_cone(rows[0]) else rows
 
 
-def _with_midpoint(first: Row, last: Row) -> list[Row]:
+def _with_midpoint(first: OscilosRow, last: OscilosRow) -> list[OscilosRow]:
     """OSCILOS's solver needs three rows, so it adds one with the mean position and radius."""
     means = {key: repr((first.number(key) + last.number(key)) / 2) for key in ("x", "radius")}
-    return [first, Row(first.place, {**first.cells, **means}), last]
+    return [first, OscilosRow(first.place, {**first.cells, **means}), last]
 
 
-def _is_cone(row: Row) -> bool:
+def _is_cone(row: OscilosRow) -> bool:
     return row.choice("tube index", _TUBES) == 1
 
 
-def _duct(number: int, row: Row, following: Row) -> list[str]:
+def _duct(number: int, row: OscilosRow, following: OscilosRow) -> list[str]:
     start, end, is_cone = row.number("x"), following.number("x"), _is_cone(row)
     return [
         "",
@@ -116,7 +116,7 @@ def _duct(number: int, row: Row, following: Row) -> list[str]:
     ]
 
 
-def _heat(is_flame: bool, flow: Row, unheated: float) -> list[str]:
+def _heat(is_flame: bool, flow: OscilosRow, unheated: float) -> list[str]:
     ratio = flow.number("temperature ratio", above=1 if is_flame else 0)
     return [
         "",

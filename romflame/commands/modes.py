@@ -9,7 +9,7 @@ from romflame.case.combustor import Combustor, FlameChoice, load_combustor
 from romflame.case.schema import CaseLike
 from romflame.errors import InputError, located
 from romflame.flame.interface import FlameModel
-from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum, each_once
+from romflame.freqdomain.eigenproblem import Eigenvalues, LinearLoop, each_once
 from romflame.freqdomain.frozen_amplitude import at_amplitude, corrected
 from romflame.freqdomain.limits import check_size, delays_of
 from romflame.freqdomain.mode_shapes import mode_shapes
@@ -162,7 +162,7 @@ def modes(
         faster = loop.growing_spectrum(top, growth)
     faster = faster.where(faster.roots.imag >= 2 * np.pi * min_frequency)
     if len(faster.roots) and max_growth is None:
-        inside, growth = Spectrum.joined(inside, faster), faster.roots.real.max()
+        inside, growth = Eigenvalues.joined(inside, faster), faster.roots.real.max()
     elif len(faster.roots):
         fastest = faster.roots[faster.roots.real.argmax()]
         warnings.append(

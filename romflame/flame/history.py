@@ -14,7 +14,7 @@ from romflame.flame.kernel import Kernel
 from romflame.flame.linearise import FLOAT32_NOISE, small_amplitude
 from romflame.flame.network import DenseNetwork
 from romflame.flame.network_kernel import evaluated, network_kernel
-from romflame.flame.network_program import Program, network_program
+from romflame.flame.network_program import NetworkProgram, network_program
 from romflame.flame.traits import Traits
 from romflame.signals.band import BandBasis
 from romflame.signals.filters import BandFilters, Filters, Taps
@@ -195,7 +195,7 @@ class HistoryFlame(FlameModel):
         return harmonics_of(q, u.shape[1])
 
     @cached_property
-    def _program(self) -> Program | None:
+    def _program(self) -> NetworkProgram | None:
         network = self._stages[1]
         return (
             network_program(network)

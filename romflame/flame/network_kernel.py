@@ -15,7 +15,7 @@ from romflame.flame.network import DenseNetwork
 from romflame.flame.network_program import (
     END_OF_TILES,
     FIRST_TILE,
-    Program,
+    NetworkProgram,
     network_program,
     read_output,
     run_tiles,
@@ -82,7 +82,7 @@ def _advances(handles: Handles, u: Values) -> None:
         bank_advance(parameters_of(handles[copy]), state_of(handles[copy]), u[copy])
 
 
-def evaluated(program: Program, x: Reals) -> Reals:
+def evaluated(program: NetworkProgram, x: Reals) -> Reals:
     """A network's output for each row of [cases, inputs], less that for a row of zeros."""
     rows = np.zeros((padded(len(x) + 1, BATCH), padded(x.shape[1])), np.float32)
     rows[: len(x), : x.shape[1]] = x

@@ -40,7 +40,7 @@ _DIAGONAL = 0  # in place of a run's length: each unit reads one place, the next
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class NetworkProgram:
     """What `run_tiles` and `read_output` take. The workspace starts with the inputs."""
 
     tables: Reals
@@ -59,7 +59,7 @@ class _Run(NamedTuple):
     length: int
 
 
-def network_program(network: DenseNetwork) -> Program:
+def network_program(network: DenseNetwork) -> NetworkProgram:
     """Lay a network out, without the bias of its output."""
     words, tiles, starts = Words(5), list[int](), []
     count = network.inputs.shape[1]
@@ -91,7 +91,7 @@ def network_program(network: DenseNetwork) -> Program:
     begin = words.add(np.array(tiles, int))
     header = [begin, begin + len(tiles), words.add(readout), first, len(readout)]
     # Runs are read in whole lanes, which may reach past the last unit.
-    return Program(
+    return NetworkProgram(
         aligned(words.packed(header)), (size + LANES) // 2, places, [begin + at for at in starts]
     )
 

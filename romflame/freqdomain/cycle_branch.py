@@ -33,7 +33,7 @@ _FINEST_BRACKET = 1 / 48
 
 
 @dataclass(eq=False)
-class Node:
+class SolvedPoint:
     """A point of the curve that was solved for."""
 
     point: Reals
@@ -55,7 +55,7 @@ class CycleBranch:
     """It ends at 0 or 1, at a Hopf point, at the edge of the search, or where it is lost."""
 
     equations: CycleEquations
-    nodes: list[Node]
+    nodes: list[SolvedPoint]
     losses: list[tuple[float, float]] = field(default_factory=list)
     """The parameter at each end where it was lost, and the direction that this was moving in."""
 
@@ -65,7 +65,7 @@ class CycleBranch:
     ) -> Self:
         """Return the start of the branch through a cycle."""
         equations = CycleEquations(variant, found.orbit, found.order)
-        return cls(equations, [Node(equations.point(found.orbit, parameter), found)])
+        return cls(equations, [SolvedPoint(equations.point(found.orbit, parameter), found)])
 
     @classmethod
     def born_at(cls, variant: Callable[[float], CycleSearch], hopf: HopfPoint) -> Self | None:
@@ -108,7 +108,7 @@ class CycleBranch:
         for point in traced(
             self.equations.corrected, last, direction, _LONGEST_STEP, stops, short_of_rest, pivot=1
         ):
-            self.nodes.append(Node(point))
+            self.nodes.append(SolvedPoint(point))
             direction, last = point - last, point
             if point[-1] in (0, 1) or self.is_closed:
                 return
@@ -129,7 +129,9 @@ class CycleBranch:
                 return True
         return False
 
-    def _inserted(self, after: int, guess: Reals, normal: Reals | None = None) -> Node | None:
+    def _inserted(
+        self, after: int, guess: Reals, normal: Reals | None = None
+    ) -> SolvedPoint | None:
         """Solve near a guess between two nodes, and add what is found between them."""
         point = self.equations.corrected(guess, normal)
         first, second = self.nodes[after].point, self.nodes[after + 1].point
@@ -139,7 +141,7 @@ class CycleBranch:
         along = np.eye(len(point)) if normal is None else normal[None]
         if (along @ (point - first)) @ (along @ (second - point)) <= 0:
             return None
-        self.nodes.insert(after + 1, node := Node(point))
+        self.nodes.insert(after + 1, node := SolvedPoint(point))
         return node
 
     def find_folds(self) -> None:
@@ -155,7 +157,7 @@ class CycleBranch:
         for tip, heading in tips:
             self._sharpened(tip, heading).kind = "fold"
 
-    def _sharpened(self, tip: Node, heading: float) -> Node:
+    def _sharpened(self, tip: SolvedPoint, heading: float) -> SolvedPoint:
         shares = np.linspace(0, 1, 201)
         for _ in range(16):
             place, points = self.nodes.index(tip), self.points
@@ -188,7 +190,7 @@ class CycleBranch:
             if not (len(inside) and self._solved_at(place, inside[0])):
                 place += 1
 
-    def _solved_at(self, place: int, parameter: float) -> Node | None:
+    def _solved_at(self, place: int, parameter: float) -> SolvedPoint | None:
         guess = Arc.after(self.points, place).crossings(np.array([parameter]))[0]
         return self._inserted(place, guess)
 
@@ -203,12 +205,12 @@ class CycleBranch:
                     continue
             place += 1
 
-    def _between_folds(self) -> list[list[Node]]:
+    def _between_folds(self) -> list[list[SolvedPoint]]:
         """The stretches between its folds, each with its two ends."""
         folds = [place for place, node in enumerate(self.nodes) if node.kind == "fold"]
         return [self.nodes[a : b + 1] for a, b in pairwise([0, *folds, len(self.nodes) - 1])]
 
-    def _test(self, node: Node) -> Found:
+    def _test(self, node: SolvedPoint) -> Found:
         if node.found is None:
             search = replace(self.equations.search(node.parameter), thorough=False)
             tested = (other for other in self.nodes if other.found)
@@ -231,7 +233,7 @@ class CycleBranch:
             for pair in pairwise(nodes):
                 self._locate_change(*pair, wanted)
 
-    def _locate_change(self, first: Node, second: Node, wanted: Reals) -> None:
+    def _locate_change(self, first: SolvedPoint, second: SolvedPoint, wanted: Reals) -> None:
         if self._test(first).stable == self._test(second).stable:
             return
         while True:
@@ -248,7 +250,9 @@ class CycleBranch:
             node = node or unstable
             node.rival, node.kind = rivals[0], _kind(rivals[0], frequency_of(unstable.point))
 
-    def _node_at(self, parameter: float, first: Node, second: Node) -> Node | None:
+    def _node_at(
+        self, parameter: float, first: SolvedPoint, second: SolvedPoint
+    ) -> SolvedPoint | None:
         for place in range(self.nodes.index(first), self.nodes.index(second)):
             if self.nodes[place].parameter == parameter and self.nodes[place] is not first:
                 return self.nodes[place]
@@ -256,13 +260,13 @@ class CycleBranch:
                 return self._solved_at(place, parameter)
         return None
 
-    def cycles(self, wanted: Reals) -> list[tuple[Reals, Found, int, Node | None]]:
+    def cycles(self, wanted: Reals) -> list[tuple[Reals, Found, int, SolvedPoint | None]]:
         """Along the branch, every node and every crossing of a `wanted` parameter.
 
         Each comes with its cycle, whose stability is that of the nearest test on the same side of
         every bifurcation, and with the number of the stretch between bifurcations that it lies on.
         """
-        points, listed = self.points, list[tuple[Reals, Found, int, Node | None]]()
+        points, listed = self.points, list[tuple[Reals, Found, int, SolvedPoint | None]]()
         stretches = np.cumsum([bool(node.kind) and not node.hopf for node in self.nodes])
         lengths, tests = arc_lengths(points), [i for i, n in enumerate(self.nodes) if n.found]
         for place, node in enumerate(self.nodes):
@@ -294,10 +298,10 @@ def _error(arc: Arc, parameters: Reals) -> float:
     return float(np.maximum(10 * apart[0] / FREQUENCY_WEIGHT, apart[1] / np.tanh(fine[:, 1])).max())
 
 
-def _at_rest(near: Reals, hopf: HopfPoint) -> Node:
+def _at_rest(near: Reals, hopf: HopfPoint) -> SolvedPoint:
     point = np.zeros(len(near))
     point[0], point[-1] = FREQUENCY_WEIGHT * np.log(hopf.frequency), hopf.parameter
-    return Node(point, kind="hopf", hopf=hopf)
+    return SolvedPoint(point, kind="hopf", hopf=hopf)
 
 
 def _kind(rival: complex, frequency: float) -> str:

@@ -18,17 +18,17 @@ from romflame.freqdomain.system_matrix import AcousticResponse
 _STEADY = 1e-3  # in 1/s
 
 
-class Spectrum(NamedTuple):
+class Eigenvalues(NamedTuple):
     """Eigenvalues, and the azimuthal order of each. That is 0 unless equal sectors decide it."""
 
     roots: Complexes
     orders: Integers
 
-    def where(self, chosen: Flags | Integers) -> "Spectrum":
-        return Spectrum(self.roots[chosen], self.orders[chosen])
+    def where(self, chosen: Flags | Integers) -> "Eigenvalues":
+        return Eigenvalues(self.roots[chosen], self.orders[chosen])
 
     @classmethod
-    def joined(cls, *parts: "Spectrum") -> "Spectrum":
+    def joined(cls, *parts: "Eigenvalues") -> "Eigenvalues":
         """By rising frequency."""
         roots, orders = map(np.concatenate, zip(*parts, strict=True))
         return cls(roots, orders).where(np.lexsort((-orders, roots.real, roots.imag)))
@@ -149,13 +149,15 @@ class LinearLoop:
         sectors = self.acoustics.sectors if self.acoustics.order is None else 1
         return max(self.longest_delay / sectors, 1e-3)
 
-    def spectrum(self, frequencies: tuple[float, float], growth: tuple[float, float]) -> Spectrum:
+    def spectrum(
+        self, frequencies: tuple[float, float], growth: tuple[float, float]
+    ) -> Eigenvalues:
         """Every s = growth rate + 2πi frequency in the window, by rising frequency."""
         found: dict[int, Complexes] = {}
         for order, loop in (self.by_order or {0: self}).items():
             is_twin = order < 0 and self.mirrored
             found[order] = found[-order] if is_twin else loop._searched(frequencies, growth)
-        return Spectrum.joined(*(Spectrum(s, np.full(len(s), m)) for m, s in found.items()))
+        return Eigenvalues.joined(*(Eigenvalues(s, np.full(len(s), m)) for m, s in found.items()))
 
     def eigenvalues(
         self, frequencies: tuple[float, float], growth: tuple[float, float]
@@ -217,7 +219,7 @@ class LinearLoop:
         """The eigenvalues with any growth rate above a bound."""
         return self.growing_spectrum(max_frequency, faster_than).roots
 
-    def growing_spectrum(self, max_frequency: float, faster_than: float = 0.0) -> Spectrum:
+    def growing_spectrum(self, max_frequency: float, faster_than: float = 0.0) -> Eigenvalues:
         """The same with their orders."""
         fastest = faster_than + max(2 * np.pi * max_frequency / 4, 20 / self.sector_delay)
         found = self.spectrum((0, max_frequency), (faster_than, fastest))

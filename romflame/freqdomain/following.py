@@ -6,13 +6,13 @@ import numpy as np
 
 from romflame.arrays import Complexes, Flags
 from romflame.freqdomain.contour_roots import Box, Roots
-from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum
+from romflame.freqdomain.eigenproblem import Eigenvalues, LinearLoop
 
 COINCIDENT = 1e-6
 """Eigenvalues this close, relative to their size, are one multiple mode."""
 
 
-def followed(loop: LinearLoop, guesses: Spectrum) -> Spectrum | None:
+def followed(loop: LinearLoop, guesses: Eigenvalues) -> Eigenvalues | None:
     """The eigenvalue next to each guess, or None if one of them is lost.
 
     Guesses repel each other, so two of them end on one eigenvalue only if that is double.
@@ -20,14 +20,14 @@ def followed(loop: LinearLoop, guesses: Spectrum) -> Spectrum | None:
     roots, orders = guesses
     if not (orders.any() and loop.by_order):
         found = _polished(loop, roots)
-        return None if found is None else Spectrum(found, np.zeros_like(orders))
+        return None if found is None else Eigenvalues(found, np.zeros_like(orders))
     found = np.empty_like(roots)
     for order in np.unique(orders).tolist():
         own = _polished(loop.by_order[order], roots[orders == order])
         if own is None:
             return None
         found[orders == order] = own
-    return Spectrum(found, orders)
+    return Eigenvalues(found, orders)
 
 
 def _polished(loop: LinearLoop, roots: Complexes) -> Complexes | None:
@@ -73,7 +73,7 @@ class Window:
     depth: float = 200.0
     """Modes that decay faster than this, in 1/s, are looked for only if there are no others."""
 
-    def searched(self, loop: LinearLoop) -> Spectrum:
+    def searched(self, loop: LinearLoop) -> Eigenvalues:
         """All of them, with those just outside, which a change of the combustor may bring in."""
         band = 0.9 * self.min_frequency, 1.1 * self.max_frequency
         fastest = max(2 * np.pi * band[1] / 4, 20 / loop.sector_delay)

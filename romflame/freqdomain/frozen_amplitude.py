@@ -11,7 +11,7 @@ from romflame.flame.history import HistoryFlame
 from romflame.flame.interface import FlameModel
 from romflame.flame.kernel import Kernel
 from romflame.flame.traits import Traits
-from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum, each_once, motions
+from romflame.freqdomain.eigenproblem import Eigenvalues, LinearLoop, each_once, motions
 from romflame.signals.fir_fit import FirFit, fit_fir
 
 
@@ -51,7 +51,7 @@ def at_amplitude(model: FlameModel, amplitude: float, max_frequency: float) -> F
     return _Fitted(fit, frequency, (values - fit.filters.response(2j * np.pi * frequency))[:, 0])
 
 
-def corrected(loop: LinearLoop, found: Spectrum, amplitude: float) -> Complexes:
+def corrected(loop: LinearLoop, found: Eigenvalues, amplitude: float) -> Complexes:
     """Move the roots found with fitted flames to those of the describing functions themselves.
 
     Dampers and controllers take the amplitudes that they have in each mode.

@@ -7,7 +7,7 @@ import numpy as np
 
 from romflame.arrays import Complexes
 from romflame.case.combustor import Combustor
-from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum
+from romflame.freqdomain.eigenproblem import Eigenvalues, LinearLoop
 from romflame.freqdomain.limits import check_size
 from romflame.freqdomain.undetermined import other_velocities, uncovered_modes, unstated_entropy
 
@@ -26,7 +26,7 @@ class LinearStability:
         return LinearLoop.of(self.combustor)
 
     @cached_property
-    def growing_spectrum(self) -> Spectrum:
+    def growing_spectrum(self) -> Eigenvalues:
         check_size(self.combustor, self.combustor.acoustics.max_frequency)
         found = self.loop.growing_spectrum(self.combustor.acoustics.max_frequency)
         rounding = np.maximum(NEUTRAL * found.roots.imag / (2 * np.pi), 1e-4)
@@ -37,7 +37,7 @@ class LinearStability:
         return self.growing_spectrum.roots
 
     @cached_property
-    def spectrum(self) -> Spectrum:
+    def spectrum(self) -> Eigenvalues:
         """The modes that grow, and those that oscillate and are not strongly damped."""
         top, loop, growing = self.combustor.acoustics.max_frequency, self.loop, self.growing
         for depth in np.minimum(_DEEPEST * np.array([1, 4, 16]), 30 / loop.sector_delay):
@@ -47,7 +47,7 @@ class LinearStability:
             others = found.where((found.roots.imag > 0) & ~known)
             if len(others.roots) or len(growing):
                 break
-        return Spectrum.joined(others, self.growing_spectrum)
+        return Eigenvalues.joined(others, self.growing_spectrum)
 
     @property
     def modes(self) -> Complexes:

@@ -6,12 +6,12 @@ import numpy as np
 
 from romflame.acoustics.model import Acoustics, Segment
 from romflame.arrays import Complexes, Reals
-from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum, motions
+from romflame.freqdomain.eigenproblem import Eigenvalues, LinearLoop, motions
 from romflame.freqdomain.system_matrix import AcousticResponse
 from romflame.io.result_file import Variable
 
 
-def mode_shapes(acoustics: Acoustics, loop: LinearLoop, found: Spectrum) -> dict[str, Variable]:
+def mode_shapes(acoustics: Acoustics, loop: LinearLoop, found: Eigenvalues) -> dict[str, Variable]:
     """Each mode at every signal and along the ducts of one sector, to a peak of 1 Pa or in u."""
     flames, sensors = acoustics.flames, acoustics.sensors
     names = [f"{port.name}.u" for port in flames] + [sensor.name for sensor in sensors]

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from romflame.arrays import Reals
-from romflame.freqdomain.cycle_branch import CycleBranch, Node
+from romflame.freqdomain.cycle_branch import CycleBranch, SolvedPoint
 from romflame.freqdomain.cycle_search import CycleSearch, Found
 from romflame.freqdomain.harmonic_balance import Orbit
 from romflame.freqdomain.hopf import HopfPoint, hopf_points, largest_growth
@@ -116,7 +116,7 @@ class Span:
                 if node.found is None and node.parameter in self.searched:
                     node.found = self._known(branch, node)
 
-    def _known(self, branch: CycleBranch, node: Node) -> Found | None:
+    def _known(self, branch: CycleBranch, node: SolvedPoint) -> Found | None:
         equations = branch.equations
         known = [each for each in self.searched[node.parameter] if each.order == equations.order]
 

@@ -15,7 +15,7 @@ _WORD = re.compile(r"[^\x00-\x20\x7f\xa0\ufeff]+")
 
 
 @dataclass(frozen=True)
-class Row:
+class OscilosRow:
     place: str
     cells: Mapping[str, str]
     """By the name of the column. A cell that is unused or left out is "-"."""
@@ -48,7 +48,7 @@ class Row:
         return int(code)
 
 
-def read_rows(path: Path, columns: tuple[str, ...], single: bool = False) -> list[Row]:
+def read_rows(path: Path, columns: tuple[str, ...], single: bool = False) -> list[OscilosRow]:
     """With `single`, one row; notes may follow it, as they may for OSCILOS."""
     try:
         text = read_text(path)
@@ -69,5 +69,5 @@ def read_rows(path: Path, columns: tuple[str, ...], single: bool = False) -> lis
                 f"found {len(words)}"
             )
         cells = dict.fromkeys(columns, "-") | dict(zip(columns, words, strict=False))
-        rows.append(Row(f"{path}: line {number}", cells))
+        rows.append(OscilosRow(f"{path}: line {number}", cells))
     return rows

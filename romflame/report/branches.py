@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from romflame.arrays import Reals
-from romflame.commands.sweep.diagram import NAMES, Bifurcation, Branch, Kind
+from romflame.commands.sweep.diagram import NAMES, Bifurcation, CycleBranch, Kind
 from romflame.commands.sweep.result import SweepResult
 from romflame.page.marks import GREY, thinned
 
@@ -23,7 +23,7 @@ _SHAPES: dict[Kind, str] = {
 _MARK: Mapping[str, Any] = {"color": "C3", "markersize": 6, "zorder": 3}
 
 
-def stretches(branch: Branch, name: str, stable: bool) -> Reals:
+def stretches(branch: CycleBranch, name: str, stable: bool) -> Reals:
     """[points, 2] of the stable or the unstable parts, with a row of NaN after each.
 
     Each runs on to the first point of the next, so that the branch has no gaps.

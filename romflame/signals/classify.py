@@ -20,7 +20,7 @@ from romflame.signals.other_lines import (
     trend_of_line,
     worth_following,
 )
-from romflame.signals.spectrum import LOBE, Line, Spectrum, block_rms, broad_peaks
+from romflame.signals.spectrum import LOBE, SpectralLine, Spectrum, block_rms, broad_peaks
 from romflame.signals.trend import Kind, detrended, trend_of
 
 State = Literal[
@@ -122,7 +122,7 @@ class _Judge:
         evidence = trend.independent if trend.kind == "random" else np.inf
         return Verdict("stable", leader.frequency, evidence=evidence)
 
-    def _without_skirt(self, line: Line, signal: Reals) -> Line:
+    def _without_skirt(self, line: SpectralLine, signal: Reals) -> SpectralLine:
         """With the floor further away: a line whose phase wanders makes that next to it itself."""
         if self._deterministic or 50 * line.noise * line.frequency < BLOCK_PERIODS * line.height**2:
             return line
@@ -131,12 +131,12 @@ class _Judge:
         floor = np.median(spectrum.amplitudes[(away > 0.15) & (away < 0.4)])
         return line._replace(noise=min(line.noise, float(floor) ** 2 / spectrum.resolution))
 
-    def _lines(self, part: Reals) -> list[Line]:
+    def _lines(self, part: Reals) -> list[SpectralLine]:
         least = max(self.rounding or 0, 1e-5 * float(np.ptp(part)), 1e-13 * abs(float(part[-1])))
         lines = Spectrum.of(part, self.dt).significant(least)
         return [line for line in lines if line.frequency <= self.max_frequency]
 
-    def _final_lines(self, signal: Reals) -> list[Line]:
+    def _final_lines(self, signal: Reals) -> list[SpectralLine]:
         """Of the last third, or of a shorter end that is much louder, or else of the whole."""
         third = min(len(signal) // 3, _LONGEST_SPECTRUM)
         lines = self._lines(signal[-third:])
@@ -193,7 +193,7 @@ class _Judge:
         window: Reals,
         leader: Envelope,
         beat: tuple[float, Kind] | None,
-        latest: list[Line],
+        latest: list[SpectralLine],
     ) -> Verdict:
         """The leading line lasts. The others decide between a limit cycle and two frequencies."""
         frequency, size = (
@@ -209,7 +209,7 @@ class _Judge:
         # A line is as wide as its phase wanders, and its harmonics are wider in proportion.
         width = 0 if beat else 4 * detrended(leader.phase, 1).std() / duration / frequency
 
-        def foreign_to(fundamental: float, among: list[Line]) -> list[Line]:
+        def foreign_to(fundamental: float, among: list[SpectralLine]) -> list[SpectralLine]:
             orders = np.arange(1, max(17, 0.5 / (self.dt * fundamental) + 2))
             aliases = abs((orders * fundamental + 0.5 / self.dt) % (1 / self.dt) - 0.5 / self.dt)
             reach = 1 / duration + width * fundamental * orders
@@ -219,7 +219,7 @@ class _Judge:
             harmonic = (abs(aliases - found[:, 0]) <= reach) & (found[:, 1] < tallest)
             return list(compress(among, ~harmonic.any(axis=1)))
 
-        def followed(fundamental: float) -> dict[Line, Kind]:
+        def followed(fundamental: float) -> dict[SpectralLine, Kind]:
             chosen = worth_following(foreign_to(fundamental, lines), window, self.dt)
             return {
                 line: trend_of_line(line, lines, window, self.dt, self._deterministic)
@@ -242,7 +242,8 @@ class _Judge:
         others = [line.frequency for line in steady]
         if beat and beat[1] == "steady":
             others += [
-                line.frequency for line in foreign_to(frequency / order, [Line(beat[0], 0, 0)])
+                line.frequency
+                for line in foreign_to(frequency / order, [SpectralLine(beat[0], 0, 0)])
             ]
         if others:
             found = replace(found, frequency=frequency / order, second_frequency=others[0])

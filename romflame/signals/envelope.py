@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from romflame.arrays import Complexes, Reals
-from romflame.signals.spectrum import LOBE, Line, taper, turns
+from romflame.signals.spectrum import LOBE, SpectralLine, taper, turns
 
 BLOCK_PERIODS = 8
 """The periods of the fundamental that one point of an envelope is usually taken over."""
@@ -50,7 +50,7 @@ class Envelope:
         turned = self.values[:, 0] * np.exp(-2j * np.pi * self.carrier * self.time)
         return np.asarray(np.unwrap(np.angle(turned)))
 
-    def leakage(self, height: float, lines: Sequence[Line]) -> float:
+    def leakage(self, height: float, lines: Sequence[SpectralLine]) -> float:
         """A bound on the ripple that other lines leave on one of this height, as a share of it."""
         gaps = abs(np.array([line.frequency for line in lines]) - self.carrier)
         bins = (
@@ -93,7 +93,7 @@ def _demodulated(
     return time, np.asarray(values).view(complex)
 
 
-def block_for(line: Line, lines: Sequence[Line], longest: float) -> float:
+def block_for(line: SpectralLine, lines: Sequence[SpectralLine], longest: float) -> float:
     """The seconds it takes to part a line from the noise, and from the others where that can be."""
     loud = [other.frequency for other in lines if other.height > 0.02 * line.height]
     gaps = abs(np.array(loud) - line.frequency)

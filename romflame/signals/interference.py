@@ -6,14 +6,14 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.signals.envelope import Envelope
-from romflame.signals.spectrum import Line, Spectrum, block_rms, broad_peaks
+from romflame.signals.spectrum import SpectralLine, Spectrum, block_rms, broad_peaks
 
 _MAINS = (50.0, 60.0)
 _OFF_NOMINAL = 0.3  # Hz; grids keep closer than this
 _BLOCK = 4.0  # s, over which the phase of the mains holds
 
 
-def mains_line(signal: Reals, dt: float) -> Line | None:
+def mains_line(signal: Reals, dt: float) -> SpectralLine | None:
     """A steady line at 50 or 60 Hz, unless it is a harmonic of a taller one."""
     spectrum = Spectrum.of(signal, dt).up_to(max(_MAINS) + _OFF_NOMINAL)
     lines = spectrum.significant(1e-7 * float(np.ptp(signal)))
@@ -31,7 +31,7 @@ def mains_line(signal: Reals, dt: float) -> Line | None:
     return None
 
 
-def without_hum(signal: Reals, dt: float, mains: Line) -> Reals | None:
+def without_hum(signal: Reals, dt: float, mains: SpectralLine) -> Reals | None:
     """The rest of a signal, or None if it holds only this line, its harmonics and a floor."""
     spectrum = Spectrum.of(signal, dt)
     lines = spectrum.significant(1e-4 * mains.height)
@@ -88,7 +88,7 @@ def _without(signal: Reals, dt: float, frequencies: list[float]) -> Reals:
     return rest
 
 
-def whine(signal: Reals, dt: float) -> Line | None:
+def whine(signal: Reals, dt: float) -> SpectralLine | None:
     """A line with under four samples to a period, far above a slower one.
 
     Nobody samples the oscillation of interest so coarsely, unless it is nearly all there is.

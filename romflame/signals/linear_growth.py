@@ -8,7 +8,7 @@ from romflame.signals.drift_diffusion import growth_from_envelope
 from romflame.signals.envelope import Envelope
 from romflame.signals.growth_rate import GrowthRate, Undecided, require_steady
 from romflame.signals.line_width import decay_from_correlation
-from romflame.signals.recorded import Reading
+from romflame.signals.recorded import RecordVerdict
 
 _REASONS = {
     "quasi_periodic": "two oscillations share the record; choose one with `band`",
@@ -19,7 +19,7 @@ _REASONS = {
 }
 
 
-def linear_growth(reading: Reading, dt: float) -> GrowthRate:
+def linear_growth(reading: RecordVerdict, dt: float) -> GrowthRate:
     """From a ring-down or an onset if the record holds one, and else from its noise.
 
     Raises `Undecided` if the record cannot tell.

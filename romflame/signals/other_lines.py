@@ -4,14 +4,14 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.signals.envelope import Envelope, block_for
-from romflame.signals.spectrum import LOBE, Line, Spectrum
+from romflame.signals.spectrum import LOBE, SpectralLine, Spectrum
 from romflame.signals.trend import Kind, trend_of
 
 FOREIGN = 0.005
 """A steady line that is no harmonic spoils a limit cycle from this share of the tallest line."""
 
 
-def worth_following(lines: list[Line], window: Reals, dt: float) -> list[Line]:
+def worth_following(lines: list[SpectralLine], window: Reals, dt: float) -> list[SpectralLine]:
     """The tallest few, and those that gain most, however faint they still are."""
     if len(lines) <= 6:
         return lines
@@ -21,7 +21,7 @@ def worth_following(lines: list[Line], window: Reals, dt: float) -> list[Line]:
 
 
 def trend_of_line(
-    line: Line, lines: list[Line], window: Reals, dt: float, deterministic: bool
+    line: SpectralLine, lines: list[SpectralLine], window: Reals, dt: float, deterministic: bool
 ) -> Kind:
     """What the height of one of the `lines` does over the window."""
     block = block_for(line, lines, len(window) * dt / 3)
@@ -65,7 +65,7 @@ def beat_of(
     return second, _change(early, late, FOREIGN if deterministic else 0.25)
 
 
-def harmonic_order(window: Reals, dt: float, tallest: float, steady: list[Line]) -> int:
+def harmonic_order(window: Reals, dt: float, tallest: float, steady: list[SpectralLine]) -> int:
     """Which harmonic the tallest line is: of the lowest steady line that keeps in step with it."""
     for order in range(8, 1, -1):
         fundamental = tallest / order

@@ -10,7 +10,7 @@ from romflame.signals.classify import Verdict, classify, has_blown_up
 from romflame.signals.damped_modes import ring_down, rising_part, strongest_modes
 from romflame.signals.envelope import BLOCK_PERIODS, Envelope
 from romflame.signals.interference import mains_line, whine, without_hum
-from romflame.signals.spectrum import Line, block_rms
+from romflame.signals.spectrum import SpectralLine, block_rms
 from romflame.signals.transient import Transient
 
 
@@ -23,7 +23,7 @@ class Ended(NamedTuple):
     """When it stopped, in s from the first sample."""
 
 
-class Reading(NamedTuple):
+class RecordVerdict(NamedTuple):
     verdict: Verdict
     signal: Reals
     """What was judged: the record without its hum."""
@@ -35,9 +35,9 @@ class Reading(NamedTuple):
     """Those notes that the headline must give: what was left out is as loud as the rest."""
 
 
-def judge_record(signal: Reals, dt: float) -> Reading:
+def judge_record(signal: Reals, dt: float) -> RecordVerdict:
     if has_blown_up(signal):
-        return Reading(Verdict("diverged"), signal)
+        return RecordVerdict(Verdict("diverged"), signal)
     notes, left_out = [], []
     if mains := mains_line(signal, dt):
         found = f"{mains.frequency:.4g} Hz, of amplitude {mains.height:.3g}"
@@ -65,10 +65,10 @@ def judge_record(signal: Reals, dt: float) -> Reading:
         verdict = replace(verdict, frequency=frequency, growth_rate=mode.real)
     ended = _ended(signal, dt, verdict.frequency) if verdict.state == "stable" else None
     caveats = tuple(note for line, note in left_out if line.height > 0.6 * signal.std())
-    return Reading(verdict, signal, tuple(notes), ended, transient, caveats)
+    return RecordVerdict(verdict, signal, tuple(notes), ended, transient, caveats)
 
 
-def _beneath(fast: Line, signal: Reals, dt: float) -> Verdict | None:
+def _beneath(fast: SpectralLine, signal: Reals, dt: float) -> Verdict | None:
     """The verdict without a whine; None if that is rather the stronger of two oscillations."""
     verdict = classify(signal, dt, max_frequency=0.25 / dt)
     if (sizes := verdict.harmonics([signal], dt, 1)) is None:

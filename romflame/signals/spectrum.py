@@ -32,7 +32,7 @@ def turns(angle: Any, count: int) -> Complexes:
     return np.asarray(values.reshape(-1, *np.shape(angle))[:count])
 
 
-class Line(NamedTuple):
+class SpectralLine(NamedTuple):
     frequency: float
     height: float
     noise: float
@@ -77,7 +77,7 @@ class Spectrum:
         order = np.argsort(-amplitudes)
         return frequencies[order], amplitudes[order]
 
-    def significant(self, least: float = 0.0) -> list[Line]:
+    def significant(self, least: float = 0.0) -> list[SpectralLine]:
         """The lines that stand out of the noise on both their sides, tallest first.
 
         Taking the higher of the two floors keeps peaks on the skirt of another line out.
@@ -95,7 +95,7 @@ class Spectrum:
         medians = np.take_along_axis(ranked, inside.sum(axis=2, keepdims=True) // 2, 2)[..., 0]
         floors = np.where(np.isfinite(medians), medians, 0).max(axis=1)
         found = np.array([frequencies, heights, floors**2 / self.resolution])
-        return list(map(Line._make, found[:, heights > SIGNIFICANT * floors].T.tolist()))
+        return list(map(SpectralLine._make, found[:, heights > SIGNIFICANT * floors].T.tolist()))
 
     def near(self, frequencies: Reals) -> Reals:
         """The heights of the peaks at about these frequencies."""

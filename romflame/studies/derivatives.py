@@ -12,7 +12,7 @@ from romflame.case.keys import size_of
 from romflame.errors import InputError
 from romflame.freqdomain.adjoint import Adjoint
 from romflame.freqdomain.cycle_adjoint import FollowedCycle
-from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum
+from romflame.freqdomain.eigenproblem import Eigenvalues, LinearLoop
 from romflame.freqdomain.following import followed
 from romflame.settings import Overrides
 
@@ -65,7 +65,7 @@ class Derivatives:
     def _between(self, key: str, low: float, high: float) -> tuple[Complexes, Reals]:
         """From the solutions at two values of the key."""
         near, far = (self.load({key: value}, self.combustor) for value in (low, high))
-        start = Spectrum(self.roots, np.zeros(len(self.roots), int))
+        start = Eigenvalues(self.roots, np.zeros(len(self.roots), int))
         first, second = (followed(LinearLoop.of(each), start) for each in (near, far))
         shifts = second.roots - first.roots if first and second else self.roots * np.nan
         figures = np.full((len(self.cycles), 2), np.nan)

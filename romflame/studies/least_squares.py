@@ -14,7 +14,7 @@ from romflame.studies.prior import Prior
 _MOST_STEPS, _MOST_MATCHINGS = 60, 3
 
 
-class Prediction(Protocol):
+class ModelOutput(Protocol):
     """What the model gives for each measurement, at the values `x` of the keys."""
 
     @property
@@ -27,12 +27,12 @@ class Prediction(Protocol):
     def jacobian(self) -> Reals: ...
 
 
-Model = Callable[[Reals, Any], Prediction]
+Model = Callable[[Reals, Any], ModelOutput]
 """Predicts by following an earlier prediction, or with None by matching the measurements afresh."""
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class LeastSquares:
     model: Model
     measured: Reals
     errors: Reals
@@ -53,7 +53,7 @@ class Problem:
             return None
         return found
 
-    def descended(self, start: Prediction, known: Sequence["Fit"] = ()) -> "Fit | None":
+    def descended(self, start: ModelOutput, known: Sequence["Fit"] = ()) -> "Fit | None":
         from scipy.optimize import least_squares
 
         prior = self.prior
@@ -97,8 +97,8 @@ class _Arrived(Exception):
 class Fit:
     """A prediction as residuals in standard deviations: the measurements', then the prior's."""
 
-    problem: Problem
-    prediction: Prediction
+    problem: LeastSquares
+    prediction: ModelOutput
 
     @property
     def x(self) -> Reals:

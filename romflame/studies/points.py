@@ -30,7 +30,7 @@ class _TableFile(DataFile):
 
 
 @dataclass(frozen=True)
-class Column:
+class PointColumn:
     """The cells under one header: numbers, words or truth values, and None where one is empty."""
 
     header: str
@@ -58,7 +58,7 @@ class PointTable:
     """`points` has the keys of each row. Where a cell is empty, the case keeps its own value."""
 
     points: list[dict[str, Any]]
-    others: dict[str, Column]
+    others: dict[str, PointColumn]
     """The further columns that the caller asked for, by name."""
     places: list[str]
     """Each row as its owner would look for it."""
@@ -95,10 +95,14 @@ class PointTable:
 
 
 def _sorted(
-    columns: Sequence[Column], others: Collection[str]
-) -> tuple[dict[str, Column], dict[str, Column]]:
+    columns: Sequence[PointColumn], others: Collection[str]
+) -> tuple[dict[str, PointColumn], dict[str, PointColumn]]:
     """The columns of case keys, and the others."""
-    keys, found, wanted = dict[str, Column](), dict[str, Column](), {folded(n): n for n in others}
+    keys, found, wanted = (
+        dict[str, PointColumn](),
+        dict[str, PointColumn](),
+        {folded(n): n for n in others},
+    )
     for column in columns:
         key = _in_lower_case(column.name)
         table, dot, _ = key.partition(".")
@@ -127,7 +131,7 @@ def _in_lower_case(key: str) -> str:
     return ".".join(steps)
 
 
-def _column(dataset: Dataset, header: str) -> Column:
+def _column(dataset: Dataset, header: str) -> PointColumn:
     name = dataset.parsed_names[header].bare
     try:
         cells = np.ravel(dataset.array(header, blanks=True)).tolist()
@@ -137,10 +141,10 @@ def _column(dataset: Dataset, header: str) -> Column:
         if folded(name) not in _REMARKS and all(map(_NO_WORD.fullmatch, texts)):
             raise
         cells = list(map(_parsed, texts))
-    return Column(header, name, dataset.unit(header), list(map(_cell, cells)))
+    return PointColumn(header, name, dataset.unit(header), list(map(_cell, cells)))
 
 
-def _in_memory(source: Any) -> list[Column]:
+def _in_memory(source: Any) -> list[PointColumn]:
     if isinstance(source, Sequence) and all(isinstance(row, Mapping) for row in source):
         source = {name: [row.get(name) for row in source] for row in source for name in row}
     if not (hasattr(source, "items") and all(np.iterable(c) for _, c in source.items())):
@@ -148,7 +152,7 @@ def _in_memory(source: Any) -> list[Column]:
             f"expected a file, a dict of columns or a list of rows, found {source!r:.80}"
         )
     return [
-        Column(str(header), *split_unit(str(header)), list(map(_cell, cells)))
+        PointColumn(str(header), *split_unit(str(header)), list(map(_cell, cells)))
         for header, cells in source.items()
     ]
 

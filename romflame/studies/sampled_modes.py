@@ -19,7 +19,7 @@ import numpy as np
 
 from romflame.arrays import Complexes, Flags, Reals
 from romflame.case.combustor import Combustor
-from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum
+from romflame.freqdomain.eigenproblem import Eigenvalues, LinearLoop
 from romflame.freqdomain.following import Window, followed
 from romflame.freqdomain.linear_stability import NEUTRAL, LinearStability
 from romflame.studies.parallel import Job, Outcome
@@ -64,10 +64,10 @@ class _Solver:
     sampling: Sampling
     window: Window
     whole: bool
-    _starts: dict[int, tuple[Combustor, Spectrum]] = field(default_factory=dict)
+    _starts: dict[int, tuple[Combustor, Eigenvalues]] = field(default_factory=dict)
     _known: dict[tuple[int, str], Outcome] = field(default_factory=dict)
 
-    def start(self, member: int) -> tuple[Combustor, Spectrum]:
+    def start(self, member: int) -> tuple[Combustor, Eigenvalues]:
         """The combustor in the middle of the uncertain values, and its modes."""
         if member not in self._starts:
             middle = self.sampling.variants.loaded(self.sampling.middle, member=member)
@@ -124,7 +124,7 @@ def _interpolated(
             settled[fitted] = False
             nearest = KDTree(places[fitted]).query(places)[1]
             return {
-                numbers[i]: _described(Spectrum(roots[i], start.orders), solver.window, like)
+                numbers[i]: _described(Eigenvalues(roots[i], start.orders), solver.window, like)
                 for i in np.flatnonzero(settled)
                 for like in [outcomes[nearest[i]] | {"followed": None, "interpolated": True}]
             }
@@ -160,7 +160,9 @@ def _covered(combustor: Combustor, frequencies: Iterable[float]) -> Flags:
     return np.array([all(each.amplitudes_at(f) for each in known) for f in frequencies])
 
 
-def _outcome(combustor: Combustor, window: Window, whole: bool, start: Spectrum | None) -> Outcome:
+def _outcome(
+    combustor: Combustor, window: Window, whole: bool, start: Eigenvalues | None
+) -> Outcome:
     rest = LinearStability(combustor)
     found = None if start is None else followed(rest.loop, start)
     outcome: Outcome = {"period": combustor.acoustics.slowest_period}
@@ -178,9 +180,9 @@ def _outcome(combustor: Combustor, window: Window, whole: bool, start: Spectrum 
     return outcome | {"in_range": not (doubts or outside), "warnings": warnings}
 
 
-def _described(found: Spectrum, window: Window, outcome: Outcome) -> Outcome:
+def _described(found: Eigenvalues, window: Window, outcome: Outcome) -> Outcome:
     """The `outcome` with these modes in place of its own."""
-    found = Spectrum.joined(found.where(window.holds(found.roots)))
+    found = Eigenvalues.joined(found.where(window.holds(found.roots)))
     leader, period = window.leader(found.roots), outcome["period"]
     frequency = None if leader is None else leader.imag / (2 * np.pi)
     grows = leader is not None and leader.real > max(NEUTRAL * (frequency or 0), 1e-4)

@@ -28,7 +28,7 @@ _SLOPE_EVERY = 61  # steps; a prime, so as not to keep time with the oscillation
 # model's noise floor, and the factor on its q.
 TRIED, GOT, _PAST, _SLOPE, _STEEPEST, _PEAK = 0, 1, 2, 6, 7, 8
 _OWN_FEEDTHROUGH, _FEEDTHROUGH, _NOISE, STRENGTH, ROWS = range(9, 14)
-_FREE_U, _U, _Q = range(3)  # the columns of `Program.ports`
+_FREE_U, _U, _Q = range(3)  # the columns of `StepProgram.ports`
 
 
 def kernels_of(models: Sequence[FlameModel], dt: float) -> list[Kernel]:

@@ -147,5 +147,5 @@ class Simulation:
         self.diverged = taken < wanted
 
     def acoustic_state(self) -> Reals:
-        """The loop's memory, with the places of `Program.histories` counted from the present."""
+        """The loop's memory, with the places of its histories counted from the present."""
         return np.roll(self.loop.memory, self.steps)

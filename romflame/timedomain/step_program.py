@@ -37,7 +37,7 @@ class Sums(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Program:
+class StepProgram:
     """Places are offsets from a position that moves back by one each step, around a ring.
 
     So a signal's older samples simply follow its newest, and nothing is ever copied.
@@ -56,7 +56,7 @@ class Program:
     """How each u answers each q within the step."""
 
 
-def compile_step(acoustics: Acoustics, dt: float, inputs: Sequence[int]) -> Program:
+def compile_step(acoustics: Acoustics, dt: float, inputs: Sequence[int]) -> StepProgram:
     """`inputs` are the signals other than q that the loop will set."""
     q = [port.q for port in acoustics.ports]
     column = {signal: j for j, signal in enumerate(q)}
@@ -100,7 +100,7 @@ def compile_step(acoustics: Acoustics, dt: float, inputs: Sequence[int]) -> Prog
     outputs = [("u", i) for i in flames] + [(q[i], 0) for i in flames]
     outputs += [("sensor", i) for i in range(len(acoustics.sensors))]
     of_ports = [(("free u", i), ("u", i), (signal, 0)) for i, signal in enumerate(q)]
-    return Program(
+    return StepProgram(
         free=_as_arrays(free, places),
         coupled=_as_arrays(coupled, places),
         histories={signal: (places[signal, 0], lag + 1) for signal, lag in lags.items()},

@@ -51,7 +51,7 @@ class Interpolated(FlameSettings):
         values = tuple(sorted(models))
         if self.over == "velocity":
             models = {value: model.at_velocity(value) for value, model in models.items()}
-        family = Family(self.over, values, tuple(models[value] for value in values), self.at)
+        family = FlameFamily(self.over, values, tuple(models[value] for value in values), self.at)
         if self.at is None:
             if self.over != "velocity":
                 raise InputError(f"at: this key is required, for the {self.over} to interpolate at")
@@ -61,12 +61,12 @@ class Interpolated(FlameSettings):
                 f"at: expected {values[0]:g} to {values[-1]:g}, where there are points, found "
                 f"{self.at:g}"
             )
-        is_waiting = any(isinstance(model, Family) for model in family.models)
+        is_waiting = any(isinstance(model, FlameFamily) for model in family.models)
         return family if is_waiting else family.at(self.at)
 
 
 @dataclass(frozen=True, eq=False)
-class Family(FlameModel):
+class FlameFamily(FlameModel):
     """Flames by rising value. As a flame model, it waits for the velocity of its rig."""
 
     over: str
@@ -159,7 +159,7 @@ class Blend(TimeScaled):
     model: MeanFlame
     facts: dict[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-    family: Family = field(kw_only=True)
+    family: FlameFamily = field(kw_only=True)
 
     @property
     def members(self) -> tuple[FlameModel, ...]:

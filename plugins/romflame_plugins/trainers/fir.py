@@ -10,7 +10,7 @@ Sampler = Callable[[Windows], Sequence[Windows]]
 """Gives each member of a model its own sample of some windows."""
 
 
-class Fir(Trainer):
+class FirTrainer(Trainer):
     """A regularised, band-limited linear filter: the baseline of every report."""
 
     def fit(self, task: Task) -> Fitted:

@@ -16,7 +16,7 @@ _PULL = 1e-5  # on every unknown, which keeps terms from growing only to cancel
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class PoleFit:
     """Values of [frequencies, ports, ports] at `omega`, which ends at 1.
 
     The unknowns are the real and imaginary parts of each pole with its outputs and inputs, then

@@ -14,7 +14,7 @@ from itertools import compress
 import numpy as np
 
 from romflame.acoustics.passive_fit.model import PassiveFit
-from romflame.acoustics.passive_fit.refinement import EXACT, Problem
+from romflame.acoustics.passive_fit.refinement import EXACT, PoleFit
 from romflame.acoustics.passive_fit.vector_fit import vector_fit
 from romflame.arrays import Complexes, Integers, Reals
 
@@ -47,7 +47,7 @@ def _fit(frequency_bytes: bytes, value_bytes: bytes, passive: bool) -> PassiveFi
     counts = np.diff(starts, append=len(frequency))
     omega = np.add.reduceat(frequency / top, starts) / counts
     means = np.asarray(np.add.reduceat(values, starts) / counts[:, None, None], complex)
-    problem = Problem(omega, means, np.ones(len(omega)), passive)
+    problem = PoleFit(omega, means, np.ones(len(omega)), passive)
 
     criterion = partial(_criterion, problem)
     guesses = sorted(_guesses(problem), key=criterion)
@@ -59,13 +59,13 @@ def _fit(frequency_bytes: bytes, value_bytes: bytes, passive: bool) -> PassiveFi
     return replace(_without_noise_poles(problem, best), top=top)
 
 
-def _criterion(problem: Problem, fit: PassiveFit) -> float:
+def _criterion(problem: PoleFit, fit: PassiveFit) -> float:
     count = problem.values.size
     mean_square = problem.misfit(fit) / count + EXACT**2
     return float(count * np.log(mean_square) + np.log(2 * count) * len(fit.lags) * fit.order)
 
 
-def _guesses(problem: Problem) -> Iterator[PassiveFit]:
+def _guesses(problem: PoleFit) -> Iterator[PassiveFit]:
     """By rising order, until more poles no longer help."""
     omega, values = problem.omega, problem.values
     choices, best, failures = _likely_lags(omega, values), np.inf, 0
@@ -100,7 +100,7 @@ def _likely_lags(omega: Reals, values: Complexes) -> list[Reals]:
     return [share * lags for share in (0.0, *shares)]
 
 
-def _without_noise_poles(problem: Problem, fit: PassiveFit) -> PassiveFit:
+def _without_noise_poles(problem: PoleFit, fit: PassiveFit) -> PassiveFit:
     """Drop poles, the least needed first, while χ² rises by less than noise can explain."""
     # Differences leave out a smooth misfit, which is no noise.
     errors = fit.at(problem.omega) - problem.values

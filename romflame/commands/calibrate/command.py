@@ -11,7 +11,7 @@ from romflame.case.keys import numeric_keys, value_of
 from romflame.case.schema import CaseLike, load_case
 from romflame.case.writing import stored_case
 from romflame.commands.calibrate.fitting import calibrated
-from romflame.commands.calibrate.measurements import Measurements, Row, read_measurements
+from romflame.commands.calibrate.measurements import MeasuredRow, RigMeasurements, read_measurements
 from romflame.commands.calibrate.predictions import RigModel
 from romflame.commands.calibrate.result import CalibrateResult
 from romflame.commands.calibrate.summary import summary_of
@@ -76,7 +76,7 @@ def calibrate(
         raise InputError(f"starts: expected 1 to {MOST_STARTS}, found {starts}")
     measurements = read_measurements(table, registry)
     _check_counts(measurements, list(bounds))
-    by_point: dict[str, list[Row]] = {}
+    by_point: dict[str, list[MeasuredRow]] = {}
     for row in measurements.rows:
         by_point.setdefault(repr(sorted(row.point.items())), []).append(row)
     variants = Variants(given, flame, registry)
@@ -110,7 +110,7 @@ def calibrate(
     )
 
 
-def _check_counts(measurements: Measurements, keys: Sequence[str]) -> None:
+def _check_counts(measurements: RigMeasurements, keys: Sequence[str]) -> None:
     if not keys:
         raise InputError("fit: expected keys to fit, or [[uncertain]] values, found neither")
     count = sum(len(row.values) for row in measurements.rows)
@@ -124,7 +124,9 @@ def _check_counts(measurements: Measurements, keys: Sequence[str]) -> None:
             raise InputError(f"{key} is fitted, so it cannot be a column of the table too")
 
 
-def _checked(variants: Variants, rows: Sequence[Row], measurements: Measurements) -> Combustor:
+def _checked(
+    variants: Variants, rows: Sequence[MeasuredRow], measurements: RigMeasurements
+) -> Combustor:
     """The combustor at the operating point of these rows, if it can give what they measure."""
     with located(measurements.path), located(rows[0].place):
         combustor = variants.loaded(rows[0].point)

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from romflame.arrays import Flags, Progress, Reals
-from romflame.commands.calibrate.measurements import Row
+from romflame.commands.calibrate.measurements import MeasuredRow
 from romflame.commands.calibrate.predictions import RigModel
-from romflame.studies.least_squares import Fit, Problem
+from romflame.studies.least_squares import Fit, LeastSquares
 from romflame.studies.posterior import Posterior
 from romflame.studies.prior import Prior
 
@@ -25,7 +25,7 @@ _IMPLAUSIBLE = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class RigFit:
     """`optima` has the best first. Arrays run over the measurements, row by row."""
 
     optima: list[Fit]
@@ -120,7 +120,7 @@ class Calibration:
 
 def calibrated(
     model: RigModel, prior: Prior, count: int, progress: Progress | None
-) -> Calibration | None:
+) -> RigFit | None:
     """From `count` starts. None if the model fails at every one."""
     starts, few = list(prior.starts(count)), _POINTS_PER_KEY * (2 + len(prior.keys))
     if len(model.points) > 2 * few:
@@ -133,7 +133,7 @@ def calibrated(
         return None
     series = [name for row in model.rows for name in row.series]
     stated = np.array([name in row.errors for row in model.rows for name in row.values])
-    found = Calibration(optima, series, stated, problem.errors)
+    found = RigFit(optima, series, stated, problem.errors)
     for _ in range(6):
         errors = _estimated_errors(found)
         if abs(np.log(errors / problem.errors)).max() < 0.02:
@@ -144,7 +144,7 @@ def calibrated(
     return found
 
 
-def _problem(model: RigModel, prior: Prior) -> Problem:
+def _problem(model: RigModel, prior: Prior) -> LeastSquares:
     usual = _usual_errors(model.rows)
     each = [
         (value, row.errors.get(quantity, usual[series]))
@@ -152,10 +152,10 @@ def _problem(model: RigModel, prior: Prior) -> Problem:
         for series, (quantity, value) in zip(row.series, row.values.items(), strict=True)
     ]
     measured, errors = np.array(each).T
-    return Problem(model, measured, errors, prior)
+    return LeastSquares(model, measured, errors, prior)
 
 
-def _optima(problem: Problem, starts: Sequence[Reals], progress: Progress | None) -> list[Fit]:
+def _optima(problem: LeastSquares, starts: Sequence[Reals], progress: Progress | None) -> list[Fit]:
     optima = list[Fit]()
     for done, start in enumerate(starts, 1):
         optima += filter(None, [problem.optimum_from(start, optima)])
@@ -169,7 +169,7 @@ def _close(optima: Sequence[Fit]) -> list[Fit]:
     return [fit for fit in optima if fit.cost < 10 * optima[0].cost + 2 * _AS_GOOD]
 
 
-def _usual_errors(rows: Sequence[Row]) -> dict[str, float]:
+def _usual_errors(rows: Sequence[MeasuredRow]) -> dict[str, float]:
     """By series: 0.5% of the eigenvalue, and 10% of the largest amplitude."""
     frequency = 0.005 * float(np.median([row.values.get("frequency", 200) for row in rows]))
     pairs = (pair for row in rows for pair in zip(row.series, row.values.values(), strict=True))
@@ -178,7 +178,7 @@ def _usual_errors(rows: Sequence[Row]) -> dict[str, float]:
     return usual | {"frequency": frequency, "growth_rate": 2 * np.pi * frequency}
 
 
-def _estimated_errors(found: Calibration) -> Reals:
+def _estimated_errors(found: RigFit) -> Reals:
     """Too few residuals cannot show that an error is smaller than usual, but that it is larger."""
     errors = found.best.problem.errors.copy()
     for among in found.unstated.values():

@@ -10,7 +10,7 @@ from romflame.commands.analyse import analyse
 from romflame.errors import InputError, located
 from romflame.hooks import Registry
 from romflame.signals.growth_rate import NORMAL_95
-from romflame.studies.points import Column, PointTable, TableLike
+from romflame.studies.points import PointColumn, PointTable, TableLike
 
 Quantity = Literal["frequency", "growth_rate", "amplitude"]
 QUANTITIES: tuple[Quantity, ...] = ("frequency", "growth_rate", "amplitude")
@@ -26,7 +26,7 @@ _UNITS = {
 
 
 @dataclass(frozen=True)
-class Row:
+class MeasuredRow:
     number: int
     """Its position in the table, from 0."""
     place: str
@@ -44,7 +44,7 @@ class Row:
     def series(self) -> list[str]:
         return [series_of(name, self.probe) for name in self.values]
 
-    def for_a_linear_model(self) -> "Row":
+    def for_a_linear_model(self) -> "MeasuredRow":
         """Saturation moves an eigenvalue by about its growth rate, in frequency too."""
         errors = dict(self.errors)
         if self.oscillates and "frequency" in errors:
@@ -59,18 +59,18 @@ def series_of(quantity: Quantity, probe: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class Measurements:
-    rows: list[Row]
+class RigMeasurements:
+    rows: list[MeasuredRow]
     path: Path | None
     files: list[Path]
     warnings: list[str]
-    amplitudes: Column | None
+    amplitudes: PointColumn | None
     """Their unit must suit each row's probe."""
 
 
-def read_measurements(source: TableLike, registry: Registry | None) -> Measurements:
+def read_measurements(source: TableLike, registry: Registry | None) -> RigMeasurements:
     table = PointTable.read(source, registry, _COLUMNS)
-    found = Measurements([], table.path, [*table.files], [], table.others.get("amplitude"))
+    found = RigMeasurements([], table.path, [*table.files], [], table.others.get("amplitude"))
     with located(table.path):
         if not table.others.keys() & {*QUANTITIES, "record"}:
             raise InputError("expected a column frequency, growth_rate, amplitude or record")
@@ -93,7 +93,7 @@ def read_measurements(source: TableLike, registry: Registry | None) -> Measureme
     return found
 
 
-def _row(number: int, place: str, point: dict[str, Any], cells: dict[str, Any]) -> Row:
+def _row(number: int, place: str, point: dict[str, Any], cells: dict[str, Any]) -> MeasuredRow:
     for name in (*QUANTITIES, *(f"{name}_std" for name in QUANTITIES)):
         value = cells.get(name, 1.0)
         if not isinstance(value, float) or abs(value) == float("inf"):
@@ -108,11 +108,13 @@ def _row(number: int, place: str, point: dict[str, Any], cells: dict[str, Any]) 
     errors = {name: cells[f"{name}_std"] for name in values if f"{name}_std" in cells}
     probe = str(cells.get("probe", "u"))
     oscillates = "amplitude" in values or cells.get("state") == "limit_cycle"
-    return Row(number, place, point, values, errors, None if probe == "u" else probe, oscillates)
+    return MeasuredRow(
+        number, place, point, values, errors, None if probe == "u" else probe, oscillates
+    )
 
 
 def _recorded(
-    cells: dict[str, Any], place: str, found: Measurements, registry: Registry | None
+    cells: dict[str, Any], place: str, found: RigMeasurements, registry: Registry | None
 ) -> dict[str, Any]:
     """What `analyse` finds in a row's signal. Its amplitude counts only if a probe is named."""
     keys = {key.removeprefix("record."): cells[key] for key in _RECORD_KEYS if key in cells}

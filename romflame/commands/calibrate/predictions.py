@@ -9,12 +9,12 @@ import numpy as np
 
 from romflame.arrays import Complexes, Integers, Reals
 from romflame.case.combustor import Combustor
-from romflame.commands.calibrate.measurements import Row
+from romflame.commands.calibrate.measurements import MeasuredRow
 from romflame.commands.modes import trusted_frequency
 from romflame.errors import InputError
 from romflame.freqdomain.cycle_adjoint import FollowedCycle
 from romflame.freqdomain.cycle_search import CycleSearch
-from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum
+from romflame.freqdomain.eigenproblem import Eigenvalues, LinearLoop
 from romflame.freqdomain.following import Window, followed
 from romflame.freqdomain.linear_stability import LinearStability
 from romflame.studies.derivatives import Derivatives, Load
@@ -29,11 +29,11 @@ _LARGEST_AMPLITUDE = 5.0
 class AtPoint:
     """The modes and cycles of the rows that share an operating point."""
 
-    rows: Sequence[Row]
+    rows: Sequence[MeasuredRow]
     combustor: Combustor
     load: Load
     fitted: dict[str, float]
-    modes: Spectrum
+    modes: Eigenvalues
     matched: Integers
     """The mode of each row."""
     cycles: Sequence[FollowedCycle | None]
@@ -89,11 +89,11 @@ class Predicted:
 class RigModel:
     variants: Variants
     keys: Sequence[str]
-    points: Sequence[Sequence[Row]]
+    points: Sequence[Sequence[MeasuredRow]]
     """The rows, by operating point."""
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[MeasuredRow]:
         """In the order of the predictions."""
         return [row for rows in self.points for row in rows]
 
@@ -106,7 +106,11 @@ class RigModel:
         )
 
     def _at(
-        self, rows: Sequence[Row], near: AtPoint | None, fitted: dict[str, float], step: Reals
+        self,
+        rows: Sequence[MeasuredRow],
+        near: AtPoint | None,
+        fitted: dict[str, float],
+        step: Reals,
     ) -> AtPoint:
         overrides = rows[0].point | fitted
         combustor = self.variants.loaded(overrides, near.combustor if near else None)
@@ -123,16 +127,16 @@ class RigModel:
         return AtPoint(rows, combustor, load, fitted, modes, matched, cycles)
 
 
-def _moved(loop: LinearLoop, near: AtPoint, step: Reals) -> Spectrum | None:
+def _moved(loop: LinearLoop, near: AtPoint, step: Reals) -> Eigenvalues | None:
     """None unless every mode is close to where its derivatives point, given their spacing."""
     if any("frequency" not in row.values for row in near.rows):
         return None  # which mode is least stable may change with any step
     guesses = near.modes.roots + np.nan_to_num(near.derivatives[0]) @ step
-    found = followed(loop, Spectrum(guesses, near.modes.orders))
+    found = followed(loop, Eigenvalues(guesses, near.modes.orders))
     return found if found and abs(found.roots - guesses).max() < 1 / loop.sector_delay else None
 
 
-def _matched(combustor: Combustor, rows: Sequence[Row]) -> tuple[Spectrum, Integers]:
+def _matched(combustor: Combustor, rows: Sequence[MeasuredRow]) -> tuple[Eigenvalues, Integers]:
     """The mode nearest to each row, or for one without a frequency the least stable."""
     frequencies = np.array([row.values.get("frequency", np.nan) for row in rows])
     decay = max(-row.values.get("growth_rate", 0) for row in rows)
@@ -149,7 +153,7 @@ def _matched(combustor: Combustor, rows: Sequence[Row]) -> tuple[Spectrum, Integ
     return found.where(chosen), matched
 
 
-def _distances(row: Row, roots: Complexes) -> Reals:
+def _distances(row: MeasuredRow, roots: Complexes) -> Reals:
     if "frequency" not in row.values:
         return -roots.real
     # A peak without a growth rate is seldom that of a strongly damped mode.
@@ -161,7 +165,7 @@ def _distances(row: Row, roots: Complexes) -> Reals:
     return np.asarray(np.hypot(roots.imag - 2 * np.pi * row.values["frequency"], apart))
 
 
-def _cycles(combustor: Combustor, rows: Sequence[Row]) -> list[FollowedCycle | None]:
+def _cycles(combustor: Combustor, rows: Sequence[MeasuredRow]) -> list[FollowedCycle | None]:
     """For each row the cycle nearest in frequency that holds its amplitude, or the largest."""
     rest = LinearStability(combustor)
     at_rest = [not (row.values.get("amplitude") or len(rest.growing)) for row in rows]

@@ -6,14 +6,14 @@ import numpy as np
 
 from romflame.arrays import Reals
 from romflame.case.uncertain import Uncertain
-from romflame.commands.calibrate.fitting import Calibration
-from romflame.commands.calibrate.measurements import Row
+from romflame.commands.calibrate.fitting import RigFit
+from romflame.commands.calibrate.measurements import MeasuredRow
 from romflame.commands.calibrate.result import CalibrateResult, Optimum, Parameter, Residual, words
 
 
 def summary_of(
-    found: Calibration,
-    rows: Sequence[Row],
+    found: RigFit,
+    rows: Sequence[MeasuredRow],
     before: Reals | None,
     uncertain: Sequence[Uncertain],
 ) -> CalibrateResult:
@@ -52,7 +52,7 @@ def summary_of(
 
 
 def _misfits(
-    found: Calibration, residuals: Sequence[Residual], rows: Sequence[Row]
+    found: RigFit, residuals: Sequence[Residual], rows: Sequence[MeasuredRow]
 ) -> Iterator[str]:
     ranked = sorted(residuals, key=lambda each: -abs(each.predicted - each.measured) / each.std)
     if not found.fits:
@@ -71,7 +71,7 @@ def _misfits(
         )
 
 
-def _parameters(found: Calibration, std: Reals) -> Iterator[Parameter]:
+def _parameters(found: RigFit, std: Reals) -> Iterator[Parameter]:
     x, prior, seen = found.best.x, found.best.problem.prior, found.posterior.identifiable
     ends = (x + np.outer([-1, 1], found.reach * std)).clip(prior.low, prior.high)
     lower, upper = np.where(seen | prior.normal, ends, [prior.low, prior.high])
@@ -89,7 +89,9 @@ def _parameters(found: Calibration, std: Reals) -> Iterator[Parameter]:
         )
 
 
-def _residuals(found: Calibration, rows: Sequence[Row], before: Reals | None) -> Iterator[Residual]:
+def _residuals(
+    found: RigFit, rows: Sequence[MeasuredRow], before: Reals | None
+) -> Iterator[Residual]:
     problem, predicted = found.best.problem, found.best.prediction.values
     measured = [(row, quantity) for row in rows for quantity in row.values]
     owners = np.array([row.number for row, _ in measured])
@@ -114,7 +116,7 @@ def _rms(errors: Sequence[float | None]) -> float | None:
 
 
 def _joint(
-    found: Calibration, std: Reals, correlations: Reals, earlier: Sequence[Uncertain]
+    found: RigFit, std: Reals, correlations: Reals, earlier: Sequence[Uncertain]
 ) -> Iterator[Uncertain]:
     """The earlier values that were not fitted, and then the fitted ones."""
     prior = found.best.problem.prior
@@ -132,7 +134,7 @@ def _joint(
 
 
 def _cautions(
-    found: Calibration,
+    found: RigFit,
     parameters: Sequence[Parameter],
     correlations: Reals,
     uncertain: Sequence[Uncertain],

@@ -11,7 +11,7 @@ from romflame.case.schema import CaseLike
 from romflame.commands.confirm.correction import NUMERICAL_ERROR, search_with
 from romflame.commands.confirm.result import ConfirmResult
 from romflame.commands.confirm.rounds import Confirmation
-from romflame.commands.cycles import Cycle, Estimate, described
+from romflame.commands.cycles import Cycle, CycleEstimate, described
 from romflame.commands.modes import trusted_frequency
 from romflame.commands.run.outcomes import reached_from_rest
 from romflame.errors import InputError, located
@@ -115,9 +115,11 @@ def confirm(
         confirmed=state.confirmed,
         tolerance=tolerance,
         harmonics=harmonics,
-        predicted=Estimate(frequency=predicted.frequency, amplitude=predicted.amplitude),
+        predicted=CycleEstimate(frequency=predicted.frequency, amplitude=predicted.amplitude),
         predicted_harmonics=predicted.harmonics,
-        alternatives=tuple(Estimate(frequency=c.frequency, amplitude=c.amplitude) for c in others),
+        alternatives=tuple(
+            CycleEstimate(frequency=c.frequency, amplitude=c.amplitude) for c in others
+        ),
         runs=state.runs,
         next_duration=time[-1],
         remaining_duration=0.0 if state.confirmed else remaining,

@@ -36,7 +36,7 @@ class Observation:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class RecordFindings:
     """All that one record gave."""
 
     observations: tuple[Observation, ...]
@@ -51,7 +51,7 @@ def read_run(
     harmonics: int,
     settling: float,
     drift: float,
-) -> Reading:
+) -> RecordFindings:
     """A plateau has settled once q changes by less than the share `drift` of its fundamental,
     or by no more than the noise explains."""
     found = find_plateaus(record, frequency, harmonics)
@@ -61,7 +61,7 @@ def read_run(
     unsettled = [a for a, b in zip(found, plateaus, strict=True) if len(b.u) < fewest]
     plateaus = [each for each in plateaus if len(each.u) >= fewest]
     if not plateaus:
-        return Reading((), tuple(unsettled))
+        return RecordFindings((), tuple(unsettled))
     plateaus, doubt = _with_exact_means(plateaus, record)
     errors = [_errors(each, model) for each in plateaus]
     while drifting := _drifting(plateaus, errors, drift):
@@ -72,7 +72,7 @@ def read_run(
                 unsettled.append(plateaus.pop(i))
                 del errors[i]
     if not plateaus:
-        return Reading((), tuple(unsettled))
+        return RecordFindings((), tuple(unsettled))
     variance = _noise(errors)
     # An error in the mean scales all periods alike, so their number does not reduce it.
     variance += 2 * sum(map(len, errors)) * (doubt * abs(plateaus[0].q).mean(axis=0)) ** 2
@@ -90,7 +90,7 @@ def read_run(
         )
         for each, error in zip(plateaus, errors, strict=True)
     )
-    return Reading(tuple(observations), tuple(unsettled))
+    return RecordFindings(tuple(observations), tuple(unsettled))
 
 
 def _with_exact_means(plateaus: list[Plateau], record: FlameRecord) -> tuple[list[Plateau], float]:

@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from romflame.commands.confirm.observations import CONFIDENCE
-from romflame.commands.cycles import Estimate
+from romflame.commands.cycles import CycleEstimate
 from romflame.commands.force.inlet import inlet_table
 from romflame.io.output_folder import Content
 from romflame.page.tables import Table
@@ -60,11 +60,11 @@ class ConfirmResult(Result):
     """The relative half-width of the interval that counts as confirmed."""
     harmonics: dict[str, tuple[float, ...]]
     """The amplitudes of u, q and every probe on the corrected cycle, the fundamental first."""
-    predicted: Estimate
+    predicted: CycleEstimate
     """The cycle of the flame model alone."""
     predicted_harmonics: dict[str, tuple[float, ...]] = Field(repr=False)
     """Its harmonics."""
-    alternatives: tuple[Estimate, ...] = ()
+    alternatives: tuple[CycleEstimate, ...] = ()
     """The model's other stable cycles, which have to be confirmed one by one."""
     runs: tuple[ForcedRun, ...] = ()
     """The records, in the order given."""

@@ -8,7 +8,7 @@ from romflame.case.combustor import Combustor
 from romflame.commands.confirm.correction import CorrectedCycle
 from romflame.commands.confirm.discrepancy import CorrectedFlame, Discrepancy
 from romflame.commands.confirm.next_run import Plan
-from romflame.commands.confirm.observations import Observation, Reading, read_run
+from romflame.commands.confirm.observations import Observation, RecordFindings, read_run
 from romflame.commands.confirm.result import ForcedRun
 from romflame.freqdomain.harmonic_balance import Orbit
 from romflame.learning.near_cycle import settling_time
@@ -90,7 +90,7 @@ class Confirmation:
         return replace(following, runs=(*self.runs, run), warnings=warnings)
 
 
-def _other_forcing(reading: Reading, plan: Plan) -> list[str]:
+def _other_forcing(reading: RecordFindings, plan: Plan) -> list[str]:
     found = [(each.frequency, each.u) for each in reading.observations]
     found += [(p.frequency, in_phase(p.u, p.u).mean(axis=0)) for p in reading.unsettled]
     asked, amplitude = plan.u[0, 1:], abs(plan.u[0, 1])
@@ -113,7 +113,7 @@ def _other_forcing(reading: Reading, plan: Plan) -> list[str]:
     ]
 
 
-def _unsettled(reading: Reading) -> Iterator[str]:
+def _unsettled(reading: RecordFindings) -> Iterator[str]:
     if count := len(reading.unsettled):
         yield (
             f"q has not settled on {count} of {count + len(reading.observations)} plateaus, which "

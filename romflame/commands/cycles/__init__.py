@@ -2,6 +2,6 @@
 
 from romflame.commands.cycles.command import cycles
 from romflame.commands.cycles.description import described
-from romflame.commands.cycles.result import Cycle, CyclesResult, Estimate
+from romflame.commands.cycles.result import Cycle, CycleEstimate, CyclesResult
 
-__all__ = ["Cycle", "CyclesResult", "Estimate", "cycles", "described"]
+__all__ = ["Cycle", "CycleEstimate", "CyclesResult", "cycles", "described"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from romflame.arrays import Complexes
 from romflame.case.combustor import Combustor
-from romflame.commands.cycles.result import Cycle, Estimate
+from romflame.commands.cycles.result import Cycle, CycleEstimate
 from romflame.commands.modes import Mode
 from romflame.flame.interface import FlameModel
 from romflame.freqdomain.cycle_search import CycleSearch, Found
@@ -107,9 +107,9 @@ def _from_tables(start: Orbit | None, search: CycleSearch) -> Orbit | None:
     return replace(search.balance(start), flames=flames, noise=0.0).solved()
 
 
-def _estimate(orbit: Orbit | None, search: CycleSearch) -> Estimate | None:
+def _estimate(orbit: Orbit | None, search: CycleSearch) -> CycleEstimate | None:
     if orbit is None:
         return None
     burners = search.combustor.acoustics.burners
     whole = orbit.u if search.order is None and search.loop.flames else _signals(orbit, search)
-    return Estimate(frequency=orbit.frequency, amplitude=abs(whole[burners, 1]).max())
+    return CycleEstimate(frequency=orbit.frequency, amplitude=abs(whole[burners, 1]).max())

@@ -15,7 +15,7 @@ STABILITY_TEST = (
 )
 
 
-class Estimate(Record):
+class CycleEstimate(Record):
     """Where a limit cycle lies."""
 
     frequency: float
@@ -24,7 +24,7 @@ class Estimate(Record):
     """Of u at the fundamental: at the first flame, or in a ring at the loudest."""
 
 
-class Cycle(Estimate):
+class Cycle(CycleEstimate):
     """A periodic solution, with all the harmonics that feed back."""
 
     stable: bool
@@ -39,11 +39,11 @@ class Cycle(Estimate):
     """Its shape around a ring. Its turned and mirrored copies are not listed."""
     in_range: bool
     """Whether it lies within the band and the amplitude range of every flame model."""
-    describing_function: Estimate | None = None
+    describing_function: CycleEstimate | None = None
     """The same cycle with one harmonic: the classical prediction."""
     feedback: float | None = None
     """The relative change of amplitude that the feedback of harmonics makes."""
-    table: Estimate | None = None
+    table: CycleEstimate | None = None
     """The classical prediction from a flame's raw table, before it was made causal."""
 
 
@@ -105,7 +105,7 @@ class CyclesResult(Result):
         )
 
     def tables(self) -> list[Table]:
-        def pair(estimate: Estimate | None) -> tuple[float | None, float | None]:
+        def pair(estimate: CycleEstimate | None) -> tuple[float | None, float | None]:
             return (estimate.frequency, estimate.amplitude) if estimate else (None, None)
 
         found: list[tuple[object, ...]] = [

@@ -11,7 +11,7 @@ from romflame.arrays import Complexes, Reals
 from romflame.case.combustor import Combustor
 from romflame.case.uncertain import Uncertain
 from romflame.errors import InputError
-from romflame.freqdomain.eigenproblem import LinearLoop, Spectrum
+from romflame.freqdomain.eigenproblem import Eigenvalues, LinearLoop
 from romflame.freqdomain.following import Window, followed
 from romflame.studies.derivatives import Derivatives
 from romflame.studies.sampling import Sampling
@@ -87,7 +87,7 @@ class Sample(NamedTuple):
     """Its least stable modes, the worst first."""
 
 
-class Judged(NamedTuple):
+class Design(NamedTuple):
     shares: Reals
     value: float
     """In 1/s."""
@@ -105,7 +105,7 @@ class Objective:
     """Without it, the case is judged at its own values."""
     percentile: float = 95.0
 
-    def judged(self, shares: Reals) -> Judged | None:
+    def judged(self, shares: Reals) -> Design | None:
         """None where no such rig exists."""
         design = self.space.design(shares)
         try:
@@ -123,10 +123,10 @@ class Objective:
             return None
         worst = np.array([sample.roots[0].real for sample in samples])
         weights = percentile_weights(worst, self.percentile)
-        return Judged(shares, float(weights @ worst), samples, weights)
+        return Design(shares, float(weights @ worst), samples, weights)
 
     def _sample(
-        self, design: dict[str, float], member: int, drawn: dict[str, float], start: Spectrum
+        self, design: dict[str, float], member: int, drawn: dict[str, float], start: Eigenvalues
     ) -> Sample:
         values = design | drawn
         for value in self.variants.case.uncertain:
@@ -137,13 +137,13 @@ class Objective:
         found = followed(loop, start) or self.window.searched(loop)
         return Sample(combustor, member, values, self._leading(found))
 
-    def _leading(self, found: Spectrum) -> Complexes:
+    def _leading(self, found: Eigenvalues) -> Complexes:
         roots = found.roots[self.window.holds(found.roots)]
         roots = roots[np.argsort(-roots.real)]
         # The cut must not part the two branches of a double mode.
         return np.asarray(roots[roots.real > roots[:_MOST_MODES].real.min(initial=np.inf) - 1e-2])
 
-    def gradients(self, judged: Judged, samples: Sequence[Sample]) -> list[Reals]:
+    def gradients(self, judged: Design, samples: Sequence[Sample]) -> list[Reals]:
         """For each of these samples, [modes, keys] of growth rates by the shares of the keys."""
         design, found = self.space.design(judged.shares), []
         for combustor, member, values, roots in samples:

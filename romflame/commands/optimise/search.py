@@ -11,14 +11,14 @@ from math import ceil, log2
 import numpy as np
 
 from romflame.arrays import Progress, Reals
-from romflame.commands.optimise.objective import Judged, Objective
+from romflame.commands.optimise.objective import Design, Objective
 
 _SCAN_PER_KEY, _MOST_SCANNED, _DESCENTS, _MOST_STEPS = 12, 256, 4, 40
 _TOLERANCE = 0.02
 """A descent ends when a step promises less than this, in 1/s, or than this share of the scatter."""
 
 
-def best_design(objective: Objective, given: Reals, progress: Progress | None) -> Judged | None:
+def best_design(objective: Objective, given: Reals, progress: Progress | None) -> Design | None:
     """`given` is the case's own design. None if no design in the bounds makes a rig."""
     from scipy.stats import qmc
 
@@ -44,15 +44,15 @@ def best_design(objective: Objective, given: Reals, progress: Progress | None) -
     return min(found, key=lambda each: each.value, default=None)
 
 
-def _best_apart(designs: Sequence[Judged], count: int, gap: float) -> list[Judged]:
-    kept = list[Judged]()
+def _best_apart(designs: Sequence[Design], count: int, gap: float) -> list[Design]:
+    kept = list[Design]()
     for each in sorted(designs, key=lambda design: design.value):
         if len(kept) < count and all(abs(each.shares - k.shares).max() > gap for k in kept):
             kept.append(each)
     return kept
 
 
-def descended(objective: Objective, best: Judged) -> Judged:
+def descended(objective: Objective, best: Design) -> Design:
     radius, model = 0.1, None
     tolerance = _TOLERANCE * max(1, np.std([sample.roots[0].real for sample in best.samples]))
     for _ in range(_MOST_STEPS):
@@ -74,7 +74,7 @@ def descended(objective: Objective, best: Judged) -> Judged:
 class _Linearised:
     """Σ weight × worst growth rate, over the samples that count, near one design."""
 
-    def __init__(self, objective: Objective, at: Judged) -> None:
+    def __init__(self, objective: Objective, at: Design) -> None:
         counted = np.flatnonzero(at.weights > 0.02 * at.weights.max())
         samples = [at.samples[i] for i in counted]
         self._shares, self._weights = at.shares, at.weights[counted]

@@ -16,7 +16,7 @@ NAMES: dict[Kind, str] = {
 }
 
 
-class Branch(Record):
+class CycleBranch(Record):
     """A family of limit cycles. Its lists run along it, and so turn back at a fold."""
 
     held: dict[str, Any]
@@ -74,7 +74,7 @@ class Boundary(Record):
     """Of the neutral mode, in Hz."""
 
 
-def branch_rows(branches: Sequence[Branch], key: str) -> list[dict[str, Any]]:
+def branch_rows(branches: Sequence[CycleBranch], key: str) -> list[dict[str, Any]]:
     names = ("frequency", "amplitude", "stable", "in_range")
     return [
         {"branch": number, key: value, **branch.held, **dict(zip(names, figures, strict=True))}

@@ -14,7 +14,7 @@ from romflame.commands.run.ramps import Transition
 from romflame.commands.sweep.diagram import (
     Bifurcation,
     Boundary,
-    Branch,
+    CycleBranch,
     bifurcation_rows,
     bifurcation_table,
     boundary_rows,
@@ -117,7 +117,7 @@ class SweepResult(Result):
     """With the last axis changing fastest."""
     followed: str | None = None
     """Over cycles: the key that the branches were followed along, if any."""
-    branches: tuple[Branch, ...] = Field(default=(), repr=False)
+    branches: tuple[CycleBranch, ...] = Field(default=(), repr=False)
     """The families of limit cycles along that key, for every value of the other keys."""
     bifurcations: tuple[Bifurcation, ...] = ()
     """Their Hopf points, folds and losses of stability."""

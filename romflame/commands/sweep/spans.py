@@ -15,7 +15,7 @@ from romflame.commands.cycles.verdict import AtRest, ranking, verdict
 from romflame.commands.run.outcomes import reached_from_rest
 from romflame.commands.sweep.analyses import cycles_outcome
 from romflame.errors import located
-from romflame.freqdomain.cycle_branch import Node
+from romflame.freqdomain.cycle_branch import SolvedPoint
 from romflame.freqdomain.cycle_search import CycleSearch, Found
 from romflame.freqdomain.harmonic_balance import Orbit
 from romflame.freqdomain.hopf import HopfPoint
@@ -85,7 +85,7 @@ class _Vertex(NamedTuple):
     cycle: Cycle
     warnings: list[str | None]
     place: Place
-    node: Node | None
+    node: SolvedPoint | None
 
 
 class _Report:

@@ -34,7 +34,7 @@ class ResponseFile(DataFile):
     """Whether a single point far from its neighbours is left out, with a warning."""
 
 
-class Column(DataFile):
+class SeparateColumn(DataFile):
     """A gain or a phase that has a file, a sheet or frequencies of its own."""
 
     path: InputPath | None = None  # type: ignore[assignment]
@@ -46,11 +46,11 @@ class FdfFile(ResponseFile):
     """A file with a flame describing function (FDF): a response for each amplitude."""
 
     path: InputPath | None = None  # type: ignore[assignment]
-    gain: Key | Column | None = None  # type: ignore[assignment]
-    phase: Key | Column | None = None  # type: ignore[assignment]
-    real: Key | Column | None = None  # type: ignore[assignment]
-    imag: Key | Column | None = None  # type: ignore[assignment]
-    response: Key | Column | None = None  # type: ignore[assignment]
+    gain: Key | SeparateColumn | None = None  # type: ignore[assignment]
+    phase: Key | SeparateColumn | None = None  # type: ignore[assignment]
+    real: Key | SeparateColumn | None = None  # type: ignore[assignment]
+    imag: Key | SeparateColumn | None = None  # type: ignore[assignment]
+    response: Key | SeparateColumn | None = None  # type: ignore[assignment]
     amplitude: Annotated[NonNegative | str, Field(union_mode="smart")] | None = None
     """The one amplitude of this file, or the name of its column of amplitudes."""
     amplitudes: Annotated[tuple[NonNegative, ...], Field(min_length=1)] | None = None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from romflame.arrays import Reals
 from romflame.errors import InputError
 from romflame.io.dataset import Dataset
-from romflame.io.frequency_response.keys import Column, FdfFile, Key
+from romflame.io.frequency_response.keys import FdfFile, Key, SeparateColumn
 from romflame.io.frequency_response.names import Columns, amplitude_in, words_of
 from romflame.io.names import joined
 from romflame.io.units import converted
@@ -37,7 +37,7 @@ class Curve:
 @dataclass(frozen=True)
 class CurveFinder:
     table: FdfFile
-    column: Column
+    column: SeparateColumn
     quantity: str
     columns: Columns
     alone: bool

@@ -7,7 +7,7 @@ import numpy as np
 
 from romflame.errors import InputError
 from romflame.io.dataset import Dataset
-from romflame.io.frequency_response.keys import Column, FdfFile, ResponseFile
+from romflame.io.frequency_response.keys import FdfFile, ResponseFile, SeparateColumn
 from romflame.io.frequency_response.layouts import Curve, CurveFinder, look_like_percent
 from romflame.io.frequency_response.names import Columns, Subject, harmonic_in
 from romflame.io.source import DataFile
@@ -39,7 +39,9 @@ def read_fdf(
         For each harmonic k that the file has, from 1, the curves of qₖ/A by their quantity.
     """
     given = [getattr(table, quantity) for quantity in _QUANTITIES]
-    apart = sum(isinstance(c, Column) and bool(c.path or c.sheet or c.range) for c in given) > 1
+    apart = (
+        sum(isinstance(c, SeparateColumn) and bool(c.path or c.sheet or c.range) for c in given) > 1
+    )
     dataset = read(table) if table.path and not apart else None
     found = {1: _curves(table, dataset, Subject(), read)}
     if dataset is None:
@@ -111,7 +113,7 @@ def _curves(
     curves = {}
     for quantity in _form(table, Columns(own, subject) if own else None):
         given = getattr(table, quantity)
-        column = given if isinstance(given, Column) else Column(column=given)
+        column = given if isinstance(given, SeparateColumn) else SeparateColumn(column=given)
         keys = column.model_dump(include=column.model_fields_set & DataFile.model_fields.keys())
         if not (own or table.path or column.path):
             raise InputError("path: this key is required, and was not found")

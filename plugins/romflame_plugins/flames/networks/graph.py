@@ -22,7 +22,7 @@ _Layout = tuple[tuple[int, ...], int | None, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class OnnxGraph:
     content: bytes
     input: str
     output: str
@@ -36,7 +36,7 @@ class Graph:
     @classmethod
     def of(
         cls, model: "ModelProto", taps: int | None, name_of_q: Callable[[list[str]], str]
-    ) -> "Graph":
+    ) -> "OnnxGraph":
         inputs, outputs = inputs_of(model), [value.name for value in model.graph.output]
         if len(inputs) != 1:
             raise InputError(
@@ -72,7 +72,7 @@ class Graph:
             )
         return None
 
-    def _for_one_case(self) -> "Graph":
+    def _for_one_case(self) -> "OnnxGraph":
         """Exporters fix the batch at their example's, which few graphs really depend on."""
         model = self.model()
         del model.graph.value_info[:]

@@ -11,7 +11,7 @@ from romflame import InputError, Reals
 from romflame.flame import FLOAT32_NOISE, DenseNetwork, HistoryFlame, rounding_noise
 from romflame.io import ModelInfo
 from romflame_plugins.flames.networks.checked import CheckedNetwork
-from romflame_plugins.flames.networks.graph import Graph
+from romflame_plugins.flames.networks.graph import OnnxGraph
 from romflame_plugins.flames.networks.keys import NetworkKeys
 from romflame_plugins.flames.networks.tracing import dense_networks, trial_signal, why_not_compiled
 
@@ -23,7 +23,7 @@ def checked_window(
     model: "ModelProto", keys: NetworkKeys, info: ModelInfo | None
 ) -> CheckedNetwork:
     """Each member is a function of histories that start with the newest sample."""
-    graph = Graph.of(model, keys.taps, keys.name_of_q)
+    graph = OnnxGraph.of(model, keys.taps, keys.name_of_q)
     keys.sampling(info)
     for key in ("input_offset", "input_scale"):
         if (count := np.size(getattr(keys, key))) not in (1, graph.taps):
@@ -53,7 +53,7 @@ def checked_window(
 class _Scaled:
     """The graph between its scalers, as a function of histories that start with the newest."""
 
-    graph: Graph
+    graph: OnnxGraph
     order: slice
     input_offset: Reals
     input_scale: Reals

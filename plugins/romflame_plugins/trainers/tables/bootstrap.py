@@ -26,7 +26,7 @@ _PAPER = {
 }
 
 
-class Bootstrap(TableTrainer):
+class TableBootstrap(TableTrainer):
     """Networks with one hidden layer of sigmoid units, trained by Levenberg-Marquardt."""
 
     preset: Literal["paper"] | None = None
