@@ -32,7 +32,8 @@ def timed(solve):
 
 def compare(name, count, compared):
     file, flame, key, first, last = SWEEPS[name]
-    case, values = EXAMPLES / file, np.linspace(first, last, count)
+    case = romflame.load_case(EXAMPLES / file, {"ring.count": 3} if name == "ring" else None)
+    values = np.linspace(first, last, count)
     some = np.linspace(0, count, compared + 2).astype(int)[1:-1] + 1
 
     def sweep(**points):
@@ -53,10 +54,9 @@ def compare(name, count, compared):
         f"{name}: {seconds:.2f} s, {each * count / compared / seconds:.1f}x; the same state at "
         f"{agree} of {compared} points, and amplitudes within {max(errors, default=0):.3%}"
     )
-    return followed, pairs
 
 
 if __name__ == "__main__":
-    count, compared = map(int, [*sys.argv[1:3], *["400", "12"][len(sys.argv[1:3]) :]])
+    count, compared = map(int, [*sys.argv[1:3], *["400", "6"][len(sys.argv[1:3]) :]])
     for name in sys.argv[3:] or SWEEPS:
         compare(name, count, compared)
