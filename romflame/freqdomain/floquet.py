@@ -38,7 +38,9 @@ def _modulated_response(
 ) -> Complexes:
     """[2M + 1, lags]: the Fourier terms, from -M on, of the response to an impulse, over the
     phase of the cycle at which the impulse comes."""
-    length, period = ceil(traits.memory / dt) + 8, 1 / (frequency * dt)
+    period = 1 / (frequency * dt)
+    # A flame that flashes back remembers an impulse for up to a period longer.
+    length = ceil(traits.memory / dt + (probing[0] > 100) * period) + 8
     # Many impulses take several periods, whose steps fall on other phases of the cycle.
     duration = period * ceil(probing[0] / period)
     starts = length + np.unique((duration * np.arange(probing[0]) / probing[0]).astype(int))
@@ -201,7 +203,8 @@ def growing_on(
     harmonics = min(wanted, max(2, _MOST_ROWS // (2 * len(loop.models))))
     distinct = {id(model): model for model in loop.models}
     members = {key: model.own_kernels(dt) for key, model in distinct.items()}
-    tried: list[tuple[float, _Hill]] = []
+    # The neutral exponent and a slow one beside it err in opposite directions.
+    tried, margin = list[tuple[float, _Hill]](), 2 if thorough else 1
     for probing in _PROBINGS[1:] if thorough else probings:
         responses = [
             [
@@ -214,11 +217,13 @@ def growing_on(
         hill.trim(max(inside, ceil(highest_mode / orbit.frequency)) + 1)
         tried.append((error := hill.error(), hill))
         if error < (1e-3 if probing[0] < 100 else 3e-3) * omega:
-            break
-    else:  # no error is small, and the least may be so by chance
-        (_, hill), (error, _) = sorted(tried, key=lambda pair: pair[0])[:2]
-    # The neutral exponent and a slow one beside it err in opposite directions.
-    return _rivals(hill, 2 * error if thorough else error, enough, suspects)
+            rivals = _rivals(hill, margin * error, enough, suspects)
+            # Few impulses, or very strong ones, can err by several times that on other exponents.
+            if probing in _PROBINGS[1:-1] or not rivals or rivals[0].real > 5 * error:
+                return rivals
+    # The least error may be so by chance.
+    (_, hill), (error, _) = sorted(tried, key=lambda pair: pair[0])[:2]
+    return _rivals(hill, margin * error, enough, suspects)
 
 
 def _rivals(hill: _Hill, error: float, enough: int, suspects: Sequence[complex]) -> list[complex]:
