@@ -47,12 +47,15 @@ def random_rigs(flame: Any, seed: int, cycles: int, stable: int = 0) -> Iterator
     PEAK covers, and so many that are stable."""
     random, wanted = np.random.default_rng(seed), {"limit_cycle": cycles, "stable": stable}
     while any(wanted.values()):
+        # Some flames drive nearly every rig, so stable ones are sought among leakier ends.
+        outlet = (-0.98, -0.8) if wanted["limit_cycle"] else (-0.8, 0)
+        inlet = (0.93, 0.995) if wanted["limit_cycle"] else (0.5, 0.95)
         rig = {
             "elements.plenum.length": random.uniform(0.12, 0.9),
             "elements.chamber.length": random.uniform(0.05, 0.3),
-            "inlet.reflection.numerator": [12_000 * random.uniform(0.93, 0.995)],
+            "inlet.reflection.numerator": [12_000 * random.uniform(*inlet)],
             "inlet.reflection.denominator": [1.0, 12_000.0],
-            "outlet.reflection": random.uniform(-0.98, -0.8),
+            "outlet.reflection": random.uniform(*outlet),
             "run.max_frequency": 5000,
             "run.max_duration": 5,
         }

@@ -189,3 +189,12 @@ def test_a_tone_above_the_table_does_not_saturate_it(load):
     q = model.drive(0.4 * tone.real + 0.5 * np.cos(2 * np.pi * 2300 * time), 1e-5)
     found = 2 * np.mean((q / tone)[20_000:]) / 0.4
     assert found == pytest.approx(tables.saturating(100, 0.4), rel=0.01)
+
+
+def test_a_table_of_one_large_amplitude_cannot_call_a_rig_stable(tmp_path):
+    rig = rigs.burner(rigs.SATURATING)
+    beyond = 1.2 * romflame.run(rig).amplitude
+    sines = romflame.response(rigs.SATURATING, range(10, 700, 10), beyond, harmonics=1)
+    sines.save(tmp_path, report=False)
+    table = {"type": "fdf", "path": tmp_path / "response.csv"}
+    assert romflame.run(rig, table).state == "undetermined"

@@ -91,7 +91,7 @@ def test_on_short_noisy_data_the_network_is_no_worse_than_the_filter(seed):
 
 @pytest.mark.parametrize("keys", [{"effort": 0.03}, {"preset": "paper", "epochs": 1, "effort": 1}])
 def test_a_seed_repeats_and_torch_is_left_as_it_was(keys):
-    records = [delayed(duration=0.4, law=saturating)]
+    records = [delayed(duration=0.15, law=saturating)]
     before = torch.get_rng_state(), torch.get_num_threads()
     first, again, other = (network(records, **keys, seed=seed) for seed in (1, 1, 2))
     assert first.model == again.model
@@ -199,7 +199,7 @@ def test_the_spread_of_bootstrapped_filters_is_that_between_independent_records(
 
 
 def test_bootstrapped_networks_differ_and_each_runs_compiled():
-    result = network([delayed(law=saturating)], "bootstrap", members=18, effort=0.08, layers=[16])
+    result = network([delayed(law=saturating)], "bootstrap", members=18, effort=0.04, layers=[16])
     gains = [romflame.response(each, 100, 0.4).points[0].gain for each in result.flame.members]
     angle = np.linspace(0, 2 * np.pi, 64, endpoint=False)
     true = 2 * np.mean(saturating(0.4 * np.sin(angle)) * np.sin(angle)) / 0.4

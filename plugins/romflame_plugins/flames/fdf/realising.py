@@ -92,7 +92,8 @@ def _regions(table: FdfTable, lowest: float) -> tuple[Region, ...]:
         holes = np.flatnonzero(
             steps[1:-1] > 4 * np.maximum(np.maximum(steps[:-2], steps[2:]), np.median(steps))
         )
-        amplitudes = (row.amplitude,) * 2 if len(table.rows) > 1 else ()
+        # A lone row is linear from its amplitude on, but knows no more of rest than any other.
+        amplitudes = row.amplitude, row.amplitude if len(table.rows) > 1 else np.inf
         for part in np.split(frequency, holes + 1):
             # Rows are seldom measured at the very same frequencies.
             low = table.low if part[0] - table.low < 0.05 * table.high else part[0]
