@@ -101,11 +101,11 @@ def _other_forcing(reading: RecordFindings, plan: Plan) -> list[str]:
             "not used. Check the inlet, the column of u, and the choice of cycle."
         ]
     frequency, u = min(found, key=lambda each: abs(each[1][1:] - asked).max())
-    misses = abs(u[1:] - asked) / amplitude
-    if misses.max() < _OTHER_FORCING and abs(frequency / plan.frequency - 1) < _OTHER_FREQUENCY:
+    deviations = abs(u[1:] - asked) / amplitude
+    if deviations.max() < _OTHER_FORCING and abs(frequency / plan.frequency - 1) < _OTHER_FREQUENCY:
         return []
-    order = int(misses.argmax()) + 1
-    harmonic = f", and harmonic {order} is off by {misses.max():.0%} of that" * (order > 1)
+    order = int(deviations.argmax()) + 1
+    harmonic = f", and harmonic {order} is off by {deviations.max():.0%} of that" * (order > 1)
     return [
         f"u is not what was asked for: it has {frequency:.5g} Hz and amplitude {abs(u[1]):.3g}"
         f"{harmonic}; expected {wanted}. The record is used as it is, but only forcing that "
