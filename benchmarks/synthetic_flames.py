@@ -1,6 +1,7 @@
 """The true flames, rigs and noise on which trained models are judged.
 
-No default of `force`, `train` or `confirm` was tuned on these flames.
+No default of `force`, `confirm` or the trainer `mlp` was tuned on these flames. The weight decay of
+an ensemble's members was chosen on the data sets 3 and 5 of ensemble_coverage.py.
 """
 
 from collections.abc import Iterator
