@@ -2,7 +2,7 @@
 
 import romflame
 
-_TRAINERS = {"mlp": "mlp:Mlp", "fir": "fir:Fir", "bootstrap": "bootstrap:Bootstrap"}
+_TRAINERS = {"mlp": "mlp:Mlp", "fir": "fir:FirTrainer", "bootstrap": "bootstrap:Bootstrap"}
 
 
 @romflame.hookimpl
