@@ -107,6 +107,8 @@ class CycleSearch:
         tables = [model.traits.single_tone for model in self.combustor.flames]
         if self.thorough and self.harmonics != 1 and not (tables and all(tables)):
             self._from_trials(tones)
+            for found in [found for found in self._found if len(found.rivals) == 1]:
+                self._add_locked(found.orbit, found.rivals[0])
         return self._found
 
     @cached_property
@@ -203,6 +205,16 @@ class CycleSearch:
             self._add(self.balance(rough.with_harmonics(self.count(rough))).solved())
             if len(self._found) > count and not len(self._growing):
                 self._add_threshold(self._found[-1].orbit)
+
+    def _add_locked(self, orbit: Orbit, rival: complex) -> None:
+        """A mode that grows at a harmonic of a cycle can lock to it, in a new cycle nearby."""
+        place = rival.imag / (2 * np.pi * orbit.frequency)
+        if len(orbit.u) > 1 or not 1 < round(place) < orbit.u.shape[1]:
+            return
+        for phase in (1, 1j, -1, -1j) if abs(place - round(place)) < 0.1 else ():
+            u = orbit.u.copy()
+            u[:, round(place)] += 0.25 * phase * u[:, 1]
+            self._add(self.balance(replace(orbit, u=u)).solved())
 
     def _add_threshold(self, orbit: Orbit) -> None:
         """Between a stable rest and a cycle that attracts lies one that repels."""

@@ -219,7 +219,7 @@ def growing_on(
         if error < (1e-3 if probing[0] < 100 else 3e-3) * omega:
             rivals = _rivals(hill, margin * error, enough, suspects)
             # Few impulses, or very strong ones, can err by several times that on other exponents.
-            if probing in _PROBINGS[1:-1] or not rivals or rivals[0].real > 5 * error:
+            if probing in _PROBINGS[1:-1] or not rivals or rivals[0].real > 10 * error:
                 return rivals
     # The least error may be so by chance.
     (_, hill), (error, _) = sorted(tried, key=lambda pair: pair[0])[:2]

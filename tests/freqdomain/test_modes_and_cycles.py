@@ -271,3 +271,29 @@ def test_a_ring_draws_its_leading_cycle_and_refuses_a_duct_in_millimetres():
     assert result.plot("ring").axes[0].texts[-1].get_text() == result.cycles[0].pattern.kind
     with pytest.raises(romflame.InputError, match="cross is 150 m long"):
         romflame.cycles(case, None, few | {"branches.crosstalk.elements.cross.length": 150.0})
+
+
+def test_a_mode_that_locks_to_an_even_harmonic_breaks_the_symmetry_of_a_cycle():
+    case = {
+        "inlet": {"temperature": 293.0, "velocity": 0.95776, "reflection": 0.9662},
+        "outlet": {"reflection": "unflanged"},
+        "elements": [
+            {"type": "duct", "length": 0.74826, "radius": 0.022673},
+            {"type": "flame", "temperature": 1515.9, "model": "flame"},
+            {"type": "duct", "length": 0.6897, "radius": 0.022305},
+        ],
+        "acoustics": {"damping": 12.957},
+        "flames": {
+            "flame": {
+                "type": "n_tau",
+                "n": 0.81808,
+                "tau": 0.0052466,
+                "cutoff": 290.75,
+                "saturation": 0.22315,
+            }
+        },
+    }
+    broken, symmetric = romflame.cycles(case, max_frequency=150).cycles
+    assert (broken.stable, symmetric.stable) == (True, False)
+    assert symmetric.harmonics["u"][3] == pytest.approx(0, abs=1e-4)
+    assert broken.harmonics["u"][:4] == pytest.approx(romflame.run(case).harmonics["u"][:4], 0.02)
