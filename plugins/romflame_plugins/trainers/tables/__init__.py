@@ -5,4 +5,4 @@ import romflame
 
 @romflame.hookimpl
 def romflame_table_trainers() -> dict[str, str]:
-    return {"bootstrap": f"{__name__}.bootstrap:Bootstrap"}
+    return {"bootstrap": f"{__name__}.bootstrap:TableBootstrap"}
