@@ -41,7 +41,9 @@ def fit(
     alone = samples[0] is train
     # A lone network learns from the mean of several teachers. An ensemble averages by itself.
     teachers = (_TEACHERS if periods > _USUAL_PERIODS / 2 else _TEACHERS_IF_SHORT) if alone else 1
-    effort *= np.clip(periods / _USUAL_PERIODS, 1, 16) ** 0.5 * (1 if alone else _MEMBERS_EFFORT)
+    # Overtones of the forcing are more to learn, so here the whole band counts.
+    amount = 0.9 * task.band * len(train) * train.dt / _USUAL_PERIODS
+    effort *= np.clip(amount, 1, 16) ** 0.5 * (1 if alone else _MEMBERS_EFFORT)
     # On short records the teachers limit the accuracy, and on long ones the students do.
     efforts = effort * np.array([np.clip(0.8 * _USUAL_PERIODS / periods, 1, 4) ** 0.5, 1])
     first, final = (Steps(*map(ceil, efforts * each)) for each in (_FIRST_FIT, _FINAL_FIT))

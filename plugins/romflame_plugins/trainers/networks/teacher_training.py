@@ -16,7 +16,6 @@ _HISTORIES = 1.75  # that a sequence is judged on, after its warm-up
 _RATE = 0.02
 _DECAY, _MOST_DECAY = 150.0, 1.0
 """The first is the weight decay for records of pure noise that are one history long."""
-_QUIETEST = 0.15  # of the mean error; sequences that fit better than this weigh no more
 _CHECK_EVERY, _PATIENCE = 25, 400
 
 Weights = list[Reals]
@@ -162,12 +161,11 @@ def _descent(
 
 
 def _loss_gradient(errors: Reals, counts: Reals) -> Reals:
-    """Of Σ counts √(e² + usual²) / usual, where e are the errors after whitening.
+    """Of Σ counts √(e² + usual²), where e are the errors after whitening.
 
     Whitening makes high frequencies, where a flame's gain is low, count too. The loss is quadratic
     for errors that are usual in their sequence, and linear for larger ones. Rare violent events
-    then do not spoil the fit. Each sequence counts relative to its usual error, as in a likelihood,
-    so the gain at rest is learnt from weak forcing wherever noise allows.
+    then do not spoil the fit, and weak forcing counts as much as strong.
     """
     seen = counts > 0
     errors = errors * seen
@@ -176,7 +174,6 @@ def _loss_gradient(errors: Reals, counts: Reals) -> Reals:
     white, counts = errors[:, 1:] - persistence * errors[:, :-1], counts[:, 1:]
     usual = (abs(white) * counts).sum(1, keepdims=True) / (counts.sum(1, keepdims=True) + 1e-9)
     by_white = counts * white / np.sqrt(white**2 + (usual + 1e-6) ** 2)
-    by_white /= usual + _QUIETEST * usual.mean(axis=2, keepdims=True) + 1e-9
     gradient = np.zeros_like(errors)
     gradient[:, 1:] = by_white
     gradient[:, :-1] -= persistence * by_white
