@@ -83,14 +83,14 @@ class UncertaintyResult(Summary, Result):
     def headline(self) -> str:
         chance, size = self.probability, self.amplitude
         ran = sum("error" not in each for each in self.samples)
-        text = (
-            f"Unstable in {chance.value:.0%} of {ran} samples "
-            f"(sampling error: {chance.lower:.0%} to {chance.upper:.0%})."
-        )
+        text = f"Unstable in {chance.value:.0%} of {ran} samples"
+        bounds = f"{chance.lower:.0%} to {chance.upper:.0%}"
+        if undetermined := self.probability_undetermined:
+            text += f", and undetermined in {undetermined:.0%}, so the probability is {bounds}."
+        else:
+            text += f" (sampling error: {bounds})."
         if ran < len(self.samples):
             text += f" {len(self.samples) - ran} more could not be run."
-        if self.probability_undetermined:
-            text += f" {self.probability_undetermined:.0%} are undetermined."
         if size and size.upper and self.frequency:
             text += (
                 f" At {self.frequency.mean:.5g} Hz the amplitude is {size.mean:.3g}, with a spread "
@@ -187,7 +187,8 @@ def summary_of(outcomes: Sequence[Outcome], values: Sequence[dict[str, float]]) 
         (t for t in tracks if leads(t, finished)), key=lambda t: -leads(t, main.samples)
     )
     modes = tuple(spread_of_mode(outcomes, track) for track in leading)
-    chance = Probability.of(sum(unstable(outcomes[i]) for i in finished), len(finished))
+    quiet = [outcomes[i]["state"] for i in finished if not unstable(outcomes[i])]
+    chance = Probability.of(len(finished) - len(quiet), len(finished), quiet.count("undetermined"))
     return Summary(
         probability_unstable=chance.value,
         probability=chance,

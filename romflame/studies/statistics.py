@@ -210,13 +210,17 @@ class Probability(Record):
     lower: float
     """The lower end of the interval."""
     upper: float
-    """The upper end."""
+    """The upper end, which counts the samples that could go either way too."""
 
     @classmethod
-    def of(cls, hits: int, count: int) -> Self:
-        """Return that of so many `hits` among `count` samples."""
+    def of(cls, hits: int, count: int, undecided: int = 0) -> Self:
+        """Return that of so many `hits` among `count` samples, of which some are `undecided`."""
         from scipy.stats import binomtest
 
-        share, interval = hits / count, binomtest(hits, count).proportion_ci(method="wilson")
+        fewest, most = (
+            binomtest(each, count).proportion_ci(method="wilson")
+            for each in (hits, hits + undecided)
+        )
+        share = hits / count
         error = np.sqrt(share * (1 - share) / count)
-        return cls(value=share, error=error, lower=interval.low, upper=interval.high)
+        return cls(value=share, error=error, lower=fewest.low, upper=most.high)

@@ -47,6 +47,14 @@ def test_stable_is_not_said_of_a_mode_that_the_table_lacks(table, grid):
     assert romflame.run(case, overrides=DAMPED).state == "stable"
 
 
+def test_the_probability_of_instability_allows_for_undetermined_samples(table):
+    scatter = [{"key": "elements.plenum.length", "low": 0.29, "high": 0.3}]
+    case = table(**PARTIAL["starts at a large amplitude"])
+    result = romflame.uncertainty(case, overrides={"uncertain": scatter}, samples=4)
+    assert (result.probability.lower, result.probability.upper) == pytest.approx((0, 1))
+    assert "undetermined in 100%" in result.headline()
+
+
 def test_a_table_that_ends_below_the_mode_fails_in_every_command(table):
     case = table(frequency=np.arange(10.0, 81, 5))
     assert romflame.run(case).failures

@@ -70,7 +70,7 @@ def test_a_graph_that_ends_but_is_far_too_slow_is_refused(tmp_path, monkeypatch)
     monkeypatch.setattr(onnx_session, "_SECONDS", 0.005)
     size = "size = Constant <value_ints = [50000000]> ()  "
     onnx.save(graph(size + VAST.format("Expand(x, size)")), tmp_path / "m.onnx")
-    with pytest.raises(romflame.InputError, match="one call took"):
+    with pytest.raises(romflame.InputError, match="a graph that answers at once"):
         drive(tmp_path / "m.onnx")
 
 
