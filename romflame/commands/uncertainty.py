@@ -1,6 +1,6 @@
 """`uncertainty`: every member of an ensemble, and uncertain case values, through the combustor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -12,7 +12,7 @@ from romflame.arrays import Progress
 from romflame.case.combustor import Combustor, FlameChoice
 from romflame.case.schema import CaseLike, load_case
 from romflame.commands.modes import trusted_frequency
-from romflame.commands.run.summaries import sample
+from romflame.commands.run.summaries import all_modes, sample
 from romflame.errors import InputError, choices, located
 from romflame.freqdomain.following import Window
 from romflame.hooks import Registry
@@ -23,7 +23,7 @@ from romflame.results.result import Record, Result
 from romflame.settings import Overrides
 from romflame.studies.checkpoint import Checkpoint
 from romflame.studies.importance import Importance, ranked
-from romflame.studies.parallel import Outcome, Workers
+from romflame.studies.parallel import Job, Outcome, Workers
 from romflame.studies.sampled_modes import sampled_modes
 from romflame.studies.sampling import Sampling
 from romflame.studies.statistics import (
@@ -201,6 +201,23 @@ def summary_of(outcomes: Sequence[Outcome], values: Sequence[dict[str, float]]) 
     )
 
 
+def _runs(study: Study, sampling: Sampling, labels: Sequence[tuple[Any, ...]]) -> list[Outcome]:
+    """A mode that leads in one sample is wanted in all, and the modes far above it in none."""
+
+    def job(solve: Callable[[Combustor], Outcome], label: Sequence[Any]) -> Job:
+        return partial(solve, portable(sampling.combustor(label[0], {})))
+
+    outcomes = study.outcomes(labels, partial(job, partial(sample, reach=4)))
+    leaders = [max(o["modes"], key=lambda mode: mode[1])[0] for o in outcomes if o.get("modes")]
+    wanted = 1.5 * max(leaders, default=0)
+    short = [i for i, o in enumerate(outcomes) if (o.get("modes_below") or wanted) < wanted]
+    study.total += len(short)
+    further = study.outcomes([(*labels[i], "modes") for i in short], partial(job, all_modes))
+    for i, modes in zip(short, further, strict=True):
+        outcomes[i] = modes if "error" in modes else outcomes[i] | modes
+    return outcomes
+
+
 def window_of(combustor: Combustor, min_frequency: float, max_frequency: float | None) -> Window:
     """By default it reaches as far as the acoustics and the flames hold."""
     top = trusted_frequency(combustor) if max_frequency is None else max_frequency
@@ -273,9 +290,7 @@ def uncertainty(
             window = window_of(first, min_frequency, max_frequency)
             outcomes = sampled_modes(study, sampling, window, whole)
         else:
-            outcomes = study.outcomes(
-                labels, lambda label: partial(sample, portable(sampling.combustor(label[0], {})))
-            )
+            outcomes = _runs(study, sampling, labels)
     kept = ("state", *_FIGURES, "in_range", "outside_band", "interpolated", "error", "warnings")
     rows = [
         {"member": member, **values, **{key: outcome[key] for key in kept if key in outcome}}

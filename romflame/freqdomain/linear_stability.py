@@ -39,7 +39,11 @@ class LinearStability:
     @cached_property
     def spectrum(self) -> Eigenvalues:
         """The modes that grow, and those that oscillate and are not strongly damped."""
-        top, loop, growing = self.combustor.acoustics.max_frequency, self.loop, self.growing
+        return self.spectrum_below(self.combustor.acoustics.max_frequency)
+
+    def spectrum_below(self, top: float) -> Eigenvalues:
+        """The same without the damped modes above `top`, in Hz."""
+        loop, growing = self.loop, self.growing
         for depth in np.minimum(_DEEPEST * np.array([1, 4, 16]), 30 / loop.sector_delay):
             found = loop.spectrum((0, top), (-depth, 1 + NEUTRAL * top))
             found = found.where(loop.is_of_the_rig(found.roots))

@@ -223,6 +223,14 @@ def test_uncertainty_follows_a_mode_through_samples_in_which_another_leads():
     assert result.amplitude.lower > 0
 
 
+def test_a_mode_that_leads_in_one_sample_is_followed_through_those_of_a_much_lower_one():
+    members = [SATURATING, SATURATING | {"tau": 0.0006, "cutoff": 2000, "n": 0.6}]
+    leaders = [romflame.modes(burner(member)).least_stable.frequency for member in members]
+    assert leaders[1] > 4 * leaders[0]
+    result = romflame.uncertainty(burner({"type": "ensemble", "members": members}))
+    assert [mode.samples for mode in result.modes] == [2, 2]
+
+
 def test_uncertainty_counts_only_samples_that_ran():
     uncertain = [{"key": "elements.plenum.length", "low": -0.1, "high": 0.3}]
     result = romflame.uncertainty(burner(SATURATING, uncertain=uncertain), samples=8, workers=1)

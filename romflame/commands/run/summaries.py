@@ -12,18 +12,15 @@ from romflame.studies.parallel import Outcome
 _FURTHER_FIGURES = {"pattern", "onset", "extinction", "rms"}
 
 
-def sample(combustor: Combustor) -> Outcome:
-    """A run and its modes. If it oscillates outside its flame's band, those inside count."""
-    rest = LinearStability(combustor)
+def sample(combustor: Combustor, reach: float = np.inf) -> Outcome:
+    """A run and its modes. If it oscillates outside its flame's band, those inside count.
+
+    Where modes grow, damped ones are listed up to `reach` times the highest of their frequencies.
+    """
+    rest, period = LinearStability(combustor), combustor.acoustics.slowest_period
     outcome = _brief(rest)
-    period, roots = combustor.acoustics.slowest_period, rest.modes
-    frequencies = (roots.imag / (2 * np.pi)).tolist()
-    # Unlike its frequency, its order tells a mode from the others whatever the ducts' lengths.
-    outcome["modes"] = [
-        [f, s, f * period] for f, s in zip(frequencies, roots.real.tolist(), strict=True)
-    ]
-    if rest.loop.by_order:
-        outcome["azimuthal_orders"] = rest.spectrum.orders.tolist()
+    highest = rest.growing.imag.max(initial=0) / (2 * np.pi)
+    outcome |= _modes(rest, reach * highest if highest and not outcome["outside_band"] else np.inf)
     if outcome["outside_band"]:
         coverages = [model.traits.coverage for model in combustor.flames]
         inside = [m for m in outcome["modes"] if all(c.amplitudes_at(m[0]) for c in coverages)]
@@ -32,6 +29,22 @@ def sample(combustor: Combustor) -> Outcome:
         outcome |= {"state": state, "frequency": frequency, "growth_rate": growth_rate}
         outcome |= {"amplitude": None, "harmonics": None}
     return outcome | {"order": (outcome["frequency"] or 0) * period}
+
+
+def all_modes(combustor: Combustor) -> Outcome:
+    """The keys of a `sample` that list its modes, with none left out."""
+    return _modes(LinearStability(combustor), np.inf)
+
+
+def _modes(rest: LinearStability, top: float) -> Outcome:
+    acoustics = rest.combustor.acoustics
+    is_cut = top < acoustics.max_frequency
+    roots, orders = rest.spectrum_below(top) if is_cut else rest.spectrum
+    pairs = zip((roots.imag / (2 * np.pi)).tolist(), roots.real.tolist(), strict=True)
+    # Unlike its frequency, its order tells a mode from the others whatever the ducts' lengths.
+    modes = [[f, growth_rate, f * acoustics.slowest_period] for f, growth_rate in pairs]
+    of_a_ring = {"azimuthal_orders": orders.tolist()} if rest.loop.by_order else {}
+    return {"modes": modes, "modes_below": top if is_cut else None} | of_a_ring
 
 
 def brief(combustor: Combustor) -> Outcome:
