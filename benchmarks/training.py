@@ -12,7 +12,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -117,9 +116,8 @@ def loop() -> None:
     """With plane waves up to 5 kHz, against one call of the paper's network per 15 us."""
     import onnxruntime  # after romflame, which turns its telemetry off
 
-    weights = [np.full((b, a), 0.01, np.float32) for a, b in pairwise((667, 73, 36, 1))]
     with tempfile.TemporaryDirectory() as folder:
-        write_network(path := Path(folder, "paper.onnx"), weights, "Tanh")
+        write_network(path := Path(folder, "paper.onnx"), (667, 73, 36, 1), "Tanh", np.float32)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         session = onnxruntime.InferenceSession(path.read_bytes(), options)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pydantic import ConfigDict, Field, InstanceOf
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 import romflame
 from romflame.errors import InputError
@@ -28,6 +28,9 @@ class Record(Settings):
     """A part of a result. NaN and infinity are allowed, and become null in JSON."""
 
     model_config = ConfigDict(allow_inf_nan=True)
+
+    if not TYPE_CHECKING:  # no user types these by hand, so they need no search for booleans
+        __init__ = BaseModel.__init__
 
 
 def distinct(*texts: str | None) -> tuple[str, ...]:
