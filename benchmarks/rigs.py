@@ -101,14 +101,12 @@ def beside_dynamodels(folder: Path) -> None:
         show(f"romflame, {result.dt * 1e6:.0f} us, {name}", error, cost)
 
 
-def chain(ducts: int, flames: int = 1) -> dict[str, Any]:
-    """Ducts of 0.1 m with steps between them, and flames spread among them."""
-    elements: list[dict[str, Any]] = []
-    for i in range(ducts):
-        elements.append({"type": "duct", "length": 0.1, "radius": 0.03 + 0.002 * np.sin(i)})
-        if i % (ducts // flames) == 0:
-            heating = {"temperature_ratio": 2 ** (1 / flames)}
-            elements.append({"type": "flame", "model": "mild"} | heating)
+def chain(ducts: int) -> dict[str, Any]:
+    """Ducts of 0.1 m with steps between them, and a flame after the first."""
+    elements: list[dict[str, Any]] = [
+        {"type": "duct", "length": 0.1, "radius": 0.03 + 0.002 * np.sin(i)} for i in range(ducts)
+    ]
+    elements.insert(1, {"type": "flame", "model": "mild", "temperature_ratio": 2.0})
     return {
         "inlet": {"temperature": 300.0, "velocity": 2.0, "reflection": 0.9},
         "outlet": {"reflection": -0.9},
@@ -133,7 +131,6 @@ def growing(folder: Path) -> Iterator[tuple[str, int, dict[str, Any], dict[str, 
     yield "ducts", 20, chain(20), chain(200)
     yield "modes", 20, modal(20, 1, folder), modal(200, 1, folder)
     yield "flames, on 10 modes", 4, modal(10, 4, folder), modal(10, 40, folder)
-    yield "flames, with 2 ducts each", 4, chain(8, 4), chain(80, 40)
 
 
 def scaling(folder: Path) -> None:
