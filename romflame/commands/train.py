@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
+from threadpoolctl import threadpool_limits
 
 from romflame.arrays import Progress
 from romflame.case.load import CaseLoader, flame_in
@@ -110,7 +111,9 @@ def train(
         settings = validated(Training, table, loader.case.folder)
         trainer = trainer_of(settings, loader)
         trainer.check()
-        prepared = prepare(settings, trainer, loader)
+        # Threads would change the rounding, and a fit magnifies that.
+        with threadpool_limits(1, "blas"):
+            prepared = prepare(settings, trainer, loader)
         return _trained(settings, trainer, prepared, loader, progress or (lambda done, total: None))
 
 

@@ -61,8 +61,10 @@ class Mlp(Trainer):
         random = np.random.default_rng([self.seed, 1])
         if not self.preset:
             from romflame_plugins.trainers.networks import default
+            from romflame_plugins.trainers.networks.members import one_thread
 
-            return default.fit(task, sampler, self.layers, self.effort, self.final_fit, random)
+            with one_thread():
+                return default.fit(task, sampler, self.layers, self.effort, self.final_fit, random)
         from romflame_plugins.trainers.networks import published
 
         recipe = published.RECIPES[self.preset]

@@ -69,10 +69,9 @@ def fit(
                 group.fit_again(every, wider[part], final, advance)
                 for group, part in zip(groups, parts, strict=True)
             ]
-        return _fitted(members, features)
+            return _fitted(members, features)
 
-    with one_thread():
-        members = [group.fit(first, advance) for group in groups]
+    members = [group.fit(first, advance) for group in groups]
     return replace(_fitted(members, features), final_fit=fit_again)
 
 
