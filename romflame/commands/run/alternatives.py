@@ -13,7 +13,6 @@ from romflame.freqdomain.linear_stability import LinearStability
 from romflame.freqdomain.same_mode import is_same_mode
 
 _LARGEST = 5.0
-_ABOVE_ROUNDING = 30
 
 
 class KnownCycles(NamedTuple):
@@ -32,9 +31,8 @@ class KnownCycles(NamedTuple):
         known = min((model.traits.amplitude_range or (0, np.inf))[1] for model in combustor.flames)
         largest = float(np.clip(1.5 * max(known, reached), 0.1, _LARGEST))
         search = CycleSearch(rest, trusted_frequency(combustor), largest, thorough=False)
-        rounding = _ABOVE_ROUNDING * max(model.traits.noise_floor for model in combustor.flames)
         found = (described(each, search)[0] for each in search.cycles())
-        cycles = sorted((c for c in found if c.amplitude > rounding), key=lambda c: -c.amplitude)
+        cycles = sorted(found, key=lambda c: -c.amplitude)
         return cls(rest, cycles, search.omissions if reached < largest else [])
 
     def invader(self, result: RunResult) -> Mode | None:
